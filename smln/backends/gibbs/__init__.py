@@ -1,0 +1,1 @@
+"""Marginals by Gibbs sampling."""

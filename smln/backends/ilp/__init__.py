@@ -1,0 +1,1 @@
+"""MAP by integer programming on HiGHS."""

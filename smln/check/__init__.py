@@ -1,0 +1,1 @@
+"""The tree to a typed program, or to a list of its mistakes."""

@@ -1,0 +1,1 @@
+"""Databases that run a plan's SQL."""

@@ -1,0 +1,89 @@
+"""The default engine: DuckDB in this process."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import duckdb
+from numpy.typing import NDArray
+
+from smln.engines.protocol import OutOfMemoryError, QueryError
+from smln.schema import Type, quote
+
+
+@contextmanager
+def _translating_errors() -> Iterator[None]:
+    try:
+        yield
+    except duckdb.InterruptException:
+        raise KeyboardInterrupt from None
+    except duckdb.OutOfMemoryException as error:
+        raise OutOfMemoryError(str(error).partition("\n")[0]) from error
+    except duckdb.Error as error:
+        raise QueryError(str(error)) from error
+    except RuntimeError as error:  # how DuckDB reports Ctrl-C in mid-query
+        if isinstance(error.__cause__, KeyboardInterrupt) or "interrupted" in str(error):
+            raise KeyboardInterrupt from None
+        raise
+
+
+class DuckDB:
+    def __init__(self, threads: int) -> None:
+        self._scratch = tempfile.TemporaryDirectory(prefix="smln-")
+        self._connection = duckdb.connect(
+            config={
+                "threads": threads,
+                "temp_directory": self._scratch.name,
+                "autoinstall_known_extensions": False,
+                "python_enable_replacements": False,
+            }
+        )
+        self._connection.execute("SET enable_progress_bar = false")
+
+    def create(self, table: str, query: str) -> int:
+        return int(self.rows(f"CREATE OR REPLACE TABLE {quote(table)} AS {query}")[0][0])
+
+    def insert(self, table: str, query: str) -> int:
+        return int(self.rows(f"INSERT INTO {quote(table)} {query}")[0][0])
+
+    def drop(self, table: str) -> None:
+        self.execute(f"DROP TABLE IF EXISTS {quote(table)}")
+
+    def rows(self, query: str) -> list[tuple[Any, ...]]:
+        with _translating_errors():
+            return self._connection.execute(query).fetchall()
+
+    def arrays(self, query: str) -> dict[str, NDArray[Any]]:
+        with _translating_errors():
+            columns: dict[str, Any] = self._connection.execute(query).fetchnumpy()
+        return columns
+
+    def arrow(self, query: str) -> Any:
+        with _translating_errors():
+            return self._connection.execute(query).to_arrow_table()
+
+    def put(self, table: str, data: Mapping[str, NDArray[Any]] | Any) -> None:
+        with _translating_errors():
+            self._connection.register("$incoming", data)
+        try:
+            self.create(table, 'SELECT * FROM "$incoming"')
+        finally:
+            self._connection.unregister("$incoming")
+
+    def define(self, name: str, function: Callable[..., Any], parameters: Sequence[Type], result: Type) -> None:
+        types = [self._connection.sqltype(parameter.sql) for parameter in parameters]
+        special = duckdb.func.FunctionNullHandling.SPECIAL
+        self._connection.create_function(
+            name, function, types, self._connection.sqltype(result.sql), null_handling=special
+        )
+
+    def execute(self, statement: str) -> None:
+        with _translating_errors():
+            self._connection.execute(statement)
+
+    def close(self) -> None:
+        self._connection.close()
+        self._scratch.cleanup()

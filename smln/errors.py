@@ -1,0 +1,100 @@
+"""Mistakes as data. Every error that smln raises on purpose is an `SmlnError`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from typing import ClassVar, Literal
+
+
+@dataclass(frozen=True)
+class Source:
+    """The text of one program file."""
+
+    name: str
+    text: str = field(repr=False, compare=False)
+
+
+@dataclass(frozen=True)
+class Span:
+    """A range of characters in a source, end exclusive."""
+
+    source: Source
+    start: int
+    end: int
+
+    @property
+    def line(self) -> int:
+        return self.source.text.count("\n", 0, self.start) + 1
+
+    @property
+    def column(self) -> int:
+        return self.start - self.source.text.rfind("\n", 0, self.start)
+
+    @property
+    def text(self) -> str:
+        return self.source.text[self.start : self.end]
+
+    def __str__(self) -> str:
+        return f"{self.source.name}:{self.line}:{self.column}"
+
+    def excerpt(self) -> str:
+        """The first line of the span, with carets under it."""
+        before = self.column - 1
+        line = self.source.text[self.start - before :].partition("\n")[0].replace("\t", " ")
+        width = max(1, min(self.end - self.start, len(line) - before, 100))
+        first = max(0, before - 100)  # generated programs can be one enormous line
+        number = str(self.line)
+        margin = " " * len(number)
+        shown = line[first : before + width + 100]
+        return f"{margin}--> {self}\n{number} | {shown}\n{margin} | {' ' * (before - first)}{'^' * width}"
+
+
+@dataclass(frozen=True)
+class Diagnostic:
+    """One mistake or warning. `code` is a stable name such as `unknown-relation`."""
+
+    code: str
+    message: str
+    spans: tuple[Span, ...] = ()
+    hint: str | None = None
+    severity: Literal["error", "warning"] = "error"
+
+    def __str__(self) -> str:
+        lines = [f"{self.severity}[{self.code}]: {self.message}", *(span.excerpt() for span in self.spans)]
+        return "\n".join([*lines, f"  help: {self.hint}"] if self.hint else lines)
+
+
+class SmlnError(Exception):
+    """Carries one or more diagnostics, and the exit status that the command line gives for them."""
+
+    exit_status: ClassVar[int] = 2
+
+    def __init__(self, *diagnostics: Diagnostic) -> None:
+        super().__init__(*diagnostics)
+        self.diagnostics = diagnostics
+
+    def __str__(self) -> str:
+        return "\n\n".join(map(str, self.diagnostics))
+
+
+class ProgramError(SmlnError):
+    """A mistake in the program's text."""
+
+
+class InputError(SmlnError):
+    """A mistake in the call, a table, a user function or the output folder."""
+
+
+class NoAnswerError(SmlnError):
+    """There is no answer that can be trusted: contradictory hard rules, chains that disagree, a size limit."""
+
+    exit_status = 3
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str | None:
+    """A hint that names the nearest of `known`, if any is near."""
+    spelling = {option.casefold(): option for option in sorted(known)}
+    nearest = get_close_matches(name.casefold(), spelling, n=1, cutoff=0.6)
+    return f"did you mean `{spelling[nearest[0]]}`?" if nearest else None

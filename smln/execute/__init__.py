@@ -1,0 +1,1 @@
+"""Runs a plan: queries, grounding and inference."""

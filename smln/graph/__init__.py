@@ -1,0 +1,1 @@
+"""The factor graph, and the normal form that backends solve."""

@@ -1,0 +1,126 @@
+"""The normal form that every backend solves.
+
+Each state of each variable has a number, its *slot*: variable `v` owns slots `offsets[v]` to `offsets[v + 1]`.
+A *literal* is a slot, which holds when its variable is in that state, or `~slot`, which holds when it is not.
+A *term* is a conjunction of literals with a weight. A world scores the `unary` of its slots plus the weights of the
+terms that hold in it, and its probability is proportional to exp(score). A weight of -inf forbids.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from smln.arrays import Bools, Floats, Ints, owners, ranges, starts_of
+
+
+def slots_of(literals: Ints) -> Ints:
+    """The slot that each literal speaks of, negated or not."""
+    return literals ^ (literals >> 31)
+
+
+def renumbered(literals: Ints, new_slot: Ints) -> Ints:
+    """The same literals with each slot replaced by `new_slot[slot]`."""
+    negated = literals >> 31
+    return (new_slot[literals ^ negated] ^ negated).astype(np.int32, copy=False)
+
+
+@dataclass(frozen=True)
+class Terms:
+    """Terms of one length."""
+
+    literals: Ints  # int32, a row for each term
+    weights: Floats
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    @property
+    def arity(self) -> int:
+        return int(self.literals.shape[1])
+
+    def take(self, rows: Bools | Ints) -> Terms:
+        return Terms(self.literals[rows], self.weights[rows])
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Variables with their scores. `simplify` makes these, and backends may rely on the following.
+
+    - Every variable has two states or more. `unary` may hold -inf, but not for all the states of a variable.
+    - `terms` has one non-empty entry for each arity that occurs, shortest first. The shortest possible is 2.
+    - A term's literals are on distinct variables, in ascending order of variable. No two terms have the same literals.
+    - A literal on a two-state variable is never negated. A soft pair is never negated either, and uses only the
+      second state of a two-state variable, so the soft pairs between Booleans are an Ising model in 0/1 form.
+    """
+
+    offsets: Ints  # int64
+    unary: Floats
+    terms: tuple[Terms, ...] = ()
+
+    @property
+    def count(self) -> int:
+        return len(self.offsets) - 1
+
+    @cached_property
+    def sizes(self) -> Ints:
+        return np.diff(self.offsets)
+
+    @cached_property
+    def variable_of_slot(self) -> Ints:
+        return owners(self.sizes)
+
+    def variables_of(self, literals: Ints) -> Ints:
+        return self.variable_of_slot[slots_of(literals)]
+
+    def slots_in(self, variables: Ints) -> Ints:
+        return ranges(self.offsets[variables], self.sizes[variables])
+
+    def holds(self, literals: Ints, states: Ints) -> Bools:
+        """Which rows of literals hold in the world that gives each variable the state `states[variable]`."""
+        chosen = np.zeros(len(self.unary), bool)
+        chosen[self.offsets[:-1] + states] = True
+        return np.asarray((chosen[slots_of(literals)] != (literals < 0)).all(axis=1))
+
+    def score(self, states: Ints) -> float:
+        """The log of a world's unnormalised probability: -inf if it is forbidden."""
+        total = self.unary[self.offsets[:-1] + states].sum()
+        return float(total + sum(terms.weights[self.holds(terms.literals, states)].sum() for terms in self.terms))
+
+    def select(self, variables: Ints) -> Problem:
+        """The problem on these variables, which are ascending and make up whole components."""
+        if len(variables) == self.count:
+            return self
+        slots = self.slots_in(variables)
+        new_slot = np.full(len(self.unary), -1, np.int32)
+        new_slot[slots] = np.arange(len(slots))
+        inside = (terms.take(new_slot[slots_of(terms.literals[:, 0])] >= 0) for terms in self.terms)
+        kept = tuple(Terms(renumbered(terms.literals, new_slot), terms.weights) for terms in inside if len(terms))
+        return Problem(starts_of(self.sizes[variables]), self.unary[slots], kept)
+
+    @cached_property
+    def components(self) -> Ints:
+        """Each variable's connected component, numbered from 0 in order of first variable."""
+        scopes = [self.variables_of(terms.literals) for terms in self.terms]
+        left = np.concatenate([np.zeros(0, np.int32), *(scope[:, :-1].ravel() for scope in scopes)])
+        right = np.concatenate([np.zeros(0, np.int32), *(scope[:, 1:].ravel() for scope in scopes)])
+        return connected_components(self.count, left, right)
+
+
+def connected_components(count: int, left: Ints, right: Ints) -> Ints:
+    """Each node's component under these edges, numbered from 0 in order of first node.
+
+    Hooks roots onto smaller roots and flattens the trees, in a logarithmic number of rounds. Importing scipy's
+    version would take longer than a small program takes to run.
+    """
+    root = np.arange(count, dtype=np.int32)
+    while len(left):
+        np.minimum.at(root, np.maximum(left, right), np.minimum(left, right))
+        while not np.array_equal(above := root[root], root):
+            root = above
+        left, right = root[left], root[right]
+        apart = left != right
+        left, right = left[apart], right[apart]
+    return (np.cumsum(root == np.arange(count), dtype=np.int32) - 1)[root]

@@ -1,0 +1,1 @@
+"""The typed program to a few core forms."""

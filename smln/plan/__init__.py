@@ -1,0 +1,1 @@
+"""Core rules to steps and their SQL."""

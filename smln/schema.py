@@ -1,0 +1,87 @@
+"""Column types, and how names and values are written in SQL."""
+
+from __future__ import annotations
+
+import datetime
+import math
+from dataclasses import dataclass
+from typing import TypeAlias
+
+Value: TypeAlias = "bool | int | float | str | datetime.date | None"
+
+_SQL_TYPES = {
+    "bool": "BOOLEAN",
+    "int": "BIGINT",
+    "float": "DOUBLE",
+    "text": "VARCHAR",
+    "date": "DATE",
+    "timestamp": "TIMESTAMP",
+}
+
+
+@dataclass(frozen=True)
+class Type:
+    """A scalar type, or with `array` a list of it."""
+
+    name: str
+    array: bool = False
+
+    def __str__(self) -> str:
+        return self.name + "[]" * self.array
+
+    @property
+    def sql(self) -> str:
+        return _SQL_TYPES[self.name] + "[]" * self.array
+
+    @property
+    def element(self) -> Type:
+        return Type(self.name)
+
+
+BOOL, INT, FLOAT, TEXT, DATE, TIMESTAMP = map(Type, _SQL_TYPES)
+NULL = Type("null")  # of the literal `null` and of anything already reported as wrong: it fits every type
+
+TYPE_SPELLINGS = {
+    spelling: scalar
+    for scalar, spellings in {
+        BOOL: "bool boolean",
+        INT: "int bigint integer smallint int2 int4 int8 long",
+        FLOAT: "float double real numeric decimal float4 float8",
+        TEXT: "text varchar char string",
+        DATE: "date",
+        TIMESTAMP: "timestamp datetime",
+    }.items()
+    for spelling in spellings.split()
+}
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    type: Type
+    key: bool = False
+
+
+def quote(name: str) -> str:
+    """A table or column name as an SQL identifier."""
+    return '"' + name.replace('"', '""') + '"'
+
+
+def literal(value: Value) -> str:
+    """A value as an SQL expression."""
+    match value:
+        case None:
+            return "NULL"
+        case bool():
+            return "TRUE" if value else "FALSE"
+        case int():
+            return str(value) if value >= 0 else f"({value})"
+        case float():
+            # Without an exponent SQL reads a decimal, whose arithmetic differs.
+            text = repr(value) if "e" in repr(value) else f"{value!r}e0"
+            return f"({text})" if math.copysign(1, value) < 0 else text
+        case datetime.datetime():
+            return f"TIMESTAMP '{value.isoformat(' ')}'"
+        case datetime.date():
+            return f"DATE '{value.isoformat()}'"
+    return "'" + value.replace("'", "''") + "'"

@@ -1,0 +1,1 @@
+"""Program text to a tree that keeps spans and comments."""
