@@ -43,10 +43,6 @@ class Solution:
     unsettled: Ints = field(default_factory=lambda: np.zeros(0, np.int64))  # variables whose values cannot be trusted
 
 
-class Infeasible(Exception):
-    """It is proved that no world is allowed."""
-
-
 class Unsolved(Exception):
     """The backend has no answer at all. The message gives the cause, in words for the user."""
 

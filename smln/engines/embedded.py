@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import duckdb
+from duckdb.func import FunctionNullHandling
 from numpy.typing import NDArray
 
 from smln.engines.protocol import OutOfMemoryError, QueryError
@@ -75,7 +76,7 @@ class DuckDB:
 
     def define(self, name: str, function: Callable[..., Any], parameters: Sequence[Type], result: Type) -> None:
         types = [self._connection.sqltype(parameter.sql) for parameter in parameters]
-        special = duckdb.func.FunctionNullHandling.SPECIAL
+        special = FunctionNullHandling.SPECIAL
         self._connection.create_function(
             name, function, types, self._connection.sqltype(result.sql), null_handling=special
         )

@@ -16,6 +16,10 @@ import numpy as np
 from smln.arrays import Bools, Floats, Ints, owners, ranges, starts_of
 
 
+class Infeasible(Exception):
+    """It is proved that no world is allowed."""
+
+
 def slots_of(literals: Ints) -> Ints:
     """The slot that each literal speaks of, negated or not."""
     return literals ^ (literals >> 31)
@@ -29,10 +33,11 @@ def renumbered(literals: Ints, new_slot: Ints) -> Ints:
 
 @dataclass(frozen=True)
 class Terms:
-    """Terms of one length."""
+    """Terms of one length. `tags`, if given, say where each came from, and follow it through every rewriting."""
 
     literals: Ints  # int32, a row for each term
     weights: Floats
+    tags: Ints | None = None
 
     def __len__(self) -> int:
         return len(self.weights)
@@ -42,7 +47,13 @@ class Terms:
         return int(self.literals.shape[1])
 
     def take(self, rows: Bools | Ints) -> Terms:
-        return Terms(self.literals[rows], self.weights[rows])
+        return Terms(self.literals[rows], self.weights[rows], None if self.tags is None else self.tags[rows])
+
+    def with_literals(self, literals: Ints) -> Terms:
+        return Terms(literals, self.weights, self.tags)
+
+    def with_weights(self, weights: Floats) -> Terms:
+        return Terms(self.literals, weights, self.tags)
 
 
 @dataclass(frozen=True)
@@ -97,7 +108,7 @@ class Problem:
         new_slot = np.full(len(self.unary), -1, np.int32)
         new_slot[slots] = np.arange(len(slots))
         inside = (terms.take(new_slot[slots_of(terms.literals[:, 0])] >= 0) for terms in self.terms)
-        kept = tuple(Terms(renumbered(terms.literals, new_slot), terms.weights) for terms in inside if len(terms))
+        kept = tuple(terms.with_literals(renumbered(terms.literals, new_slot)) for terms in inside if len(terms))
         return Problem(starts_of(self.sizes[variables]), self.unary[slots], kept)
 
     @cached_property
