@@ -1,11 +1,14 @@
-"""Column types, and how names and values are written in SQL."""
+"""Types and signatures, and how names and values are written in SQL."""
 
 from __future__ import annotations
 
 import datetime
 import math
 from dataclasses import dataclass
-from typing import TypeAlias
+from pathlib import Path
+from typing import Literal, TypeAlias
+
+from smln.errors import Span
 
 Value: TypeAlias = "bool | int | float | str | datetime.date | None"
 
@@ -60,6 +63,19 @@ class Column:
     name: str
     type: Type
     key: bool = False
+
+
+@dataclass(frozen=True)
+class UserFunction:
+    """A function of the user's own. It returns one value of a type, or any number of rows."""
+
+    name: str
+    parameters: tuple[Column, ...]
+    returns: tuple[Column, ...] | Type
+    implementation: str | None  # None if the caller of `smln.run` supplies it
+    protocol: Literal["python", "tsv", "tsj", "json"]
+    folder: Path
+    span: Span
 
 
 def quote(name: str) -> str:
