@@ -1,0 +1,88 @@
+"""Run the stages over batches of components, on threads. The batches do not depend on the number of threads."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
+from threading import Event
+
+import numpy as np
+
+from smln.arrays import Ints
+from smln.backends.batches import batches, literal_counts
+from smln.backends.ilp.highs import Budget
+from smln.backends.ilp.stages import Found, relaxed, searched
+from smln.backends.protocol import Request
+from smln.graph.problem import Problem
+from smln.progress import current_progress
+
+# In slots and literals. Searching components together multiplies their trees, so those batches are much smaller.
+_RELAXED_TOGETHER = 10_000
+_SEARCHED_TOGETHER = 200
+_RELAXING_SHARE = 0.8  # of a time limit; the rest is kept to find an allowed world
+_LEAST_TURN_SECONDS = 0.25
+_WAKE_SECONDS = 0.1  # an untimed wait does not hear Ctrl-C on every system
+
+Stage = Callable[[Problem, Ints, Budget], Found]  # takes a batch and its variables' numbers in the whole problem
+
+
+def best_world(problem: Problem, request: Request) -> Found:
+    """Relax every component, then search those that this did not prove."""
+    began, limit = time.monotonic(), request.time_limit
+    found = _in_batches(
+        problem,
+        lambda part, _, budget: relaxed(part, budget),
+        _RELAXED_TOGETHER,
+        request.threads,
+        None if limit is None else began + _RELAXING_SHARE * limit,
+    )
+    pending = np.flatnonzero(found.pending)
+    if not len(pending):
+        return found
+
+    def search(part: Problem, variables: Ints, budget: Budget) -> Found:
+        at = pending[variables]
+        return searched(part, Found(found.states[at], found.gaps[at], found.pending[at]), budget)
+
+    deadline = None if limit is None else began + limit
+    _store(_in_batches(problem.select(pending), search, _SEARCHED_TOGETHER, request.threads, deadline), found, pending)
+    return found
+
+
+def _store(part: Found, whole: Found, variables: Ints) -> None:
+    whole.states[variables], whole.gaps[variables], whole.pending[variables] = part.states, part.gaps, part.pending
+
+
+def _turn(deadline: float | None, turns_left: int) -> float | None:
+    """The deadline for one batch. Small batches come first, and leave the time they do not use to the large ones."""
+    if deadline is None:
+        return None
+    now = time.monotonic()
+    return min(deadline, now + max((deadline - now) / turns_left, _LEAST_TURN_SECONDS))
+
+
+def _in_batches(problem: Problem, stage: Stage, capacity: int, threads: int, deadline: float | None) -> Found:
+    loads = (np.bincount(problem.components, problem.sizes) + literal_counts(problem)) / capacity
+    parts = list(batches(problem, loads, np.zeros(len(loads), np.int64)))
+    whole = Found(np.zeros(problem.count, np.int64), np.zeros(problem.count), np.zeros(problem.count, bool))
+    stop = Event()
+
+    def work(index: int) -> None:
+        part = parts[index].problem
+        variables = problem.variable_of_slot[parts[index].slots[part.offsets[:-1]]]
+        budget = Budget(_turn(deadline, 1 + (len(parts) - 1 - index) // threads), stop)
+        _store(stage(part, variables, budget), whole, variables)
+
+    # Even one batch runs on a worker, which leaves this thread free to hear Ctrl-C.
+    pool = ThreadPoolExecutor(threads)
+    try:
+        for done, future in enumerate([pool.submit(work, index) for index in range(len(parts))], 1):
+            while wait([future], _WAKE_SECONDS).not_done:
+                pass
+            future.result()
+            current_progress().advance(done, len(parts))
+    finally:
+        stop.set()
+        pool.shutdown(cancel_futures=True)
+    return whole

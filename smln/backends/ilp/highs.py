@@ -1,0 +1,144 @@
+"""The calls to HiGHS: a program's linear relaxation, and branch and bound."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import dataclass
+from threading import Event
+from typing import Any
+
+import highspy
+import numpy as np
+
+from smln.arrays import Floats
+from smln.backends.ilp.program import Program
+from smln.graph.problem import Infeasible
+
+# Without a deadline the work is counted, not timed, so that the answer is the same on every run.
+_PIVOTS_FOR_A_LINE = 5  # simplex iterations for each row and column
+_LEAST_PIVOTS, _MOST_PIVOTS = 10_000, 2_000_000
+_NODES_TIMES_ENTRIES = 50_000_000
+_LARGEST_GAIN = 2.0**50  # HiGHS takes 1e20 for infinity, and fails some way below it
+_SMALL_PROGRAM = 2000  # entries; on these the search for a first solution takes longer than the proof
+
+_STATUS = highspy.HighsModelStatus
+_INFEASIBLE = (_STATUS.kInfeasible, _STATUS.kUnboundedOrInfeasible)
+_LIMITS = (_STATUS.kTimeLimit, _STATUS.kIterationLimit, _STATUS.kSolutionLimit, _STATUS.kInterrupt)
+
+
+@dataclass(frozen=True)
+class Budget:
+    """When to give up: at `deadline` on the monotonic clock, or if there is none at a limit of work; or on `stop`."""
+
+    deadline: float | None
+    stop: Event
+
+    @property
+    def seconds(self) -> float:
+        if self.stop.is_set():
+            return 0.0
+        return np.inf if self.deadline is None else max(0.0, self.deadline - time.monotonic())
+
+
+@dataclass(frozen=True)
+class Relaxation:
+    """A point and multipliers for the rows; None for what was not reached."""
+
+    x: Floats | None
+    duals: Floats | None
+    cut_short: bool
+
+
+@dataclass(frozen=True)
+class Search:
+    """The best integer point found, if any, and a score that none exceeds."""
+
+    x: Floats | None
+    bound: float
+    cut_short: bool
+
+
+def relax(program: Program, budget: Budget) -> Relaxation:
+    """Solve the linear relaxation. Raises `Infeasible`."""
+    options: dict[str, object] = {"solver": "simplex"}
+    if budget.deadline is None:
+        pivots = _PIVOTS_FOR_A_LINE * (len(program.gains) + len(program.upper))
+        options["simplex_iteration_limit"] = min(_LEAST_PIVOTS + pivots, _MOST_PIVOTS)
+    highs = _run(program, budget, options, integers=0)
+    solution = highs.getSolution()
+    return Relaxation(
+        np.array(solution.col_value) if solution.value_valid else None,
+        np.array(solution.row_dual) / -_scale(program) if solution.dual_valid else None,
+        highs.getModelStatus() in _LIMITS,
+    )
+
+
+def search(program: Program, budget: Budget, *, careful: bool) -> Search:
+    """Branch and bound; if `careful`, without presolve and with the least tolerance. Raises `Infeasible`."""
+    options: dict[str, object] = {
+        "mip_rel_gap": 0.0,
+        "mip_abs_gap": 1e-7,
+        "mip_heuristic_run_feasibility_jump": len(program.columns) > _SMALL_PROGRAM,
+    }
+    if budget.deadline is None:
+        options["mip_max_nodes"] = 1 + _NODES_TIMES_ENTRIES // max(len(program.columns), 1)
+    if careful:
+        options |= {"presolve": "off", "mip_feasibility_tolerance": 1e-10}
+    highs = _run(program, budget, options, integers=len(program.slots))
+    solution, status = highs.getSolution(), highs.getModelStatus()
+    bounded = solution.value_valid and (status == _STATUS.kOptimal or status in _LIMITS)
+    return Search(
+        np.array(solution.col_value) if solution.value_valid else None,
+        program.constants.sum() - highs.getInfo().mip_dual_bound / _scale(program) if bounded else np.inf,
+        status in _LIMITS,
+    )
+
+
+def _scale(program: Program) -> float:
+    """A power of two, so that scaling rounds nothing."""
+    return float(np.exp2(-np.ceil(np.log2(max(np.abs(program.gains).max() / _LARGEST_GAIN, 1)))))
+
+
+def _run(program: Program, budget: Budget, options: dict[str, object], integers: int) -> Any:
+    highs = _loaded(program, integers)
+
+    def poll(_kind: object, _message: str, _state: object, reply: Any, _data: object) -> None:
+        reply.user_interrupt = not budget.seconds
+
+    highs.setCallback(poll, None)
+    kinds = highspy.cb.HighsCallbackType
+    for kind in (kinds.kCallbackSimplexInterrupt, kinds.kCallbackIpmInterrupt, kinds.kCallbackMipInterrupt):
+        highs.startCallback(kind)
+    for name, value in (options | {"threads": 1, "time_limit": budget.seconds}).items():
+        highs.setOptionValue(name, value)
+    highs.run()
+    if highs.getModelStatus() not in _INFEASIBLE:
+        return highs
+    if options.get("presolve") == "off":
+        raise Infeasible
+    # Presolve has been known to call a feasible program infeasible.
+    return _run(program, budget, options | {"presolve": "off"}, integers)
+
+
+def _loaded(program: Program, integers: int) -> Any:
+    highs = highspy.Highs()
+    highs.silent()
+    count = len(program.gains)
+    highs.passModel(
+        count,
+        len(program.upper),
+        len(program.columns),
+        int(highspy.MatrixFormat.kRowwise),
+        int(highspy.ObjSense.kMinimize),
+        0.0,
+        program.gains * -_scale(program),
+        np.zeros(count),
+        np.ones(count),
+        program.lower,
+        program.upper,
+        program.starts,
+        program.columns,
+        program.coefficients,
+        (np.arange(count) < integers).astype(np.int32),
+    )
+    return highs
