@@ -1,0 +1,26 @@
+"""Chains at spread worlds that break no hard term."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from smln.backends.gibbs.chain import Chain, spread_chain
+from smln.backends.gibbs.sweeper import Sweeper
+from smln.graph.problem import Problem
+
+_REPAIR_WORK = 300_000_000  # for each chain
+_FEWEST_REPAIR_SWEEPS = 1_000
+_MOST_REPAIR_SWEEPS = 100_000
+
+
+def start_chains(problem: Problem, sweeper: Sweeper, seed: int, numbers: Iterable[int]) -> list[Chain]:
+    """A chain for each number. Those for which no allowed world was found are left at a forbidden one."""
+    layout = sweeper.layout
+    chains = [spread_chain(problem, layout, seed, number) for number in numbers]
+    sweeper.load_kernels(chains[0])
+    limit = min(max(_REPAIR_WORK // layout.work, _FEWEST_REPAIR_SWEEPS), _MOST_REPAIR_SWEEPS)
+    while (broken := [chain for chain in chains if not chain.is_allowed(layout)]) and broken[0].age < limit:
+        sweeper.repair(broken, max(8, broken[0].age))
+        if sweeper.out_of_time:
+            break
+    return chains
