@@ -1,0 +1,244 @@
+"""Run the user's own functions, and blame each failure on a row."""
+
+from __future__ import annotations
+
+import datetime
+import importlib
+import importlib.util
+import math
+import numbers
+import sys
+import traceback
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from decimal import Decimal
+from typing import Any
+
+from smln.engines.protocol import Engine
+from smln.errors import Diagnostic, InputError, did_you_mean
+from smln.execute.line_programs import ProgramFailure, Row, blame, run_program
+from smln.io.cells import shown
+from smln.io.convert import convert_clean, first_misfit, readings
+from smln.io.objects import object_cells, to_json
+from smln.io.options import DEFAULT_OPTIONS
+from smln.schema import BOOL, DATE, FLOAT, INT, TEXT, TIMESTAMP, Column, Type, UserFunction
+
+
+class _BadResult(Exception):
+    """A function's result is not what it declared. `position` is that of the row among the results."""
+
+    def __init__(self, message: str, position: int = 0) -> None:
+        super().__init__(message)
+        self.position = position
+
+
+def define_scalar(
+    engine: Engine, function: UserFunction, supplied: Callable[..., Any] | None, sql_name: str
+) -> Callable[[], InputError | None]:
+    """Let queries call the function. After a query has failed, the callable returned says if this was why."""
+    implementation, result = _load(function, supplied), function.returns
+    assert isinstance(result, Type)
+    failures: list[InputError | KeyboardInterrupt] = []
+
+    def call(*arguments: Any) -> Any:
+        if None in arguments:
+            return None
+        try:
+            return _fitted(implementation(*arguments), result)
+        except BaseException as error:
+            stopped = isinstance(error, KeyboardInterrupt)
+            failures.append(KeyboardInterrupt() if stopped else _failure(function, arguments, _describe(error)))
+            raise
+
+    def failure() -> InputError | None:
+        first = failures[0] if failures else None
+        if isinstance(first, KeyboardInterrupt):
+            raise first
+        return first
+
+    engine.define(sql_name, call, [parameter.type for parameter in function.parameters], result)
+    return failure
+
+
+def call_rows(
+    engine: Engine, function: UserFunction, supplied: Callable[..., Any] | None, query: str, table: str
+) -> None:
+    """Feed the query's rows to the function, and make `table` from the rows that it gives."""
+    columns = function.returns
+    assert not isinstance(columns, Type)
+    rows = engine.rows(query)
+    if function.protocol == "python" or supplied is not None:
+        _call_python(engine, function, _load(function, supplied), rows, table, columns)
+        return
+
+    def attempt(part: Sequence[Row]) -> None:
+        try:
+            _store(engine, table, columns, [_as_row(row, columns) for row in run_program(function, columns, part)])
+        except _BadResult as error:
+            raise ProgramFailure(str(error)) from None
+
+    try:
+        attempt(rows)
+    except ProgramFailure as error:
+        raise _failure(function, *blame(attempt, rows, error)) from None
+
+
+def _call_python(
+    engine: Engine,
+    function: UserFunction,
+    implementation: Callable[..., Any],
+    rows: Sequence[Row],
+    table: str,
+    columns: Sequence[Column],
+) -> None:
+    results: list[Row] = []
+    causes: list[Row] = []
+    for row in rows:
+        try:
+            for result in _each_result(implementation(*row), columns):
+                results.append(_as_row(result, columns))
+                causes.append(row)
+        except (Exception, SystemExit) as error:
+            raise _failure(function, row, _describe(error)) from error
+    try:
+        _store(engine, table, columns, results)
+    except _BadResult as error:
+        raise _failure(function, causes[error.position], str(error)) from None
+
+
+def _each_result(returned: Any, columns: Sequence[Column]) -> Any:
+    """A tuple or a dict is one row, and a list or an iterator is several."""
+    if returned is None:
+        return ()
+    if isinstance(returned, tuple):
+        holds_rows = all(isinstance(item, tuple | Mapping) for item in returned) and not columns[0].type.array
+        return returned if holds_rows or not returned else [returned]
+    if isinstance(returned, str | bytes | Mapping) or not hasattr(returned, "__iter__"):
+        return [returned]
+    return returned
+
+
+def _as_row(result: Any, columns: Sequence[Column]) -> Row:
+    if isinstance(result, Mapping):
+        if missing := [column.name for column in columns if column.name not in result]:
+            raise _BadResult(f"it gave {shown(result)}, which has no `{missing[0]}`")
+        return tuple(result[column.name] for column in columns)
+    is_array = len(columns) == 1 and columns[0].type.array
+    row = tuple(result) if isinstance(result, tuple) or (isinstance(result, list) and not is_array) else (result,)
+    if len(row) != len(columns):
+        names = ", ".join(column.name for column in columns)
+        raise _BadResult(f"it gave {shown(result)}, but a row has {len(columns)} column(s): {names}")
+    return row
+
+
+def _store(engine: Engine, table: str, columns: Sequence[Column], rows: Sequence[Row]) -> None:
+    try:
+        with object_cells(engine, "the result", rows, [column.name for column in columns]) as cells:
+            plan = readings(cells, columns, DEFAULT_OPTIONS)
+            if convert_clean(engine, table, cells, plan, numbered=False) is not None:
+                return
+            for reading in plan:
+                if misfit := first_misfit(engine, cells, reading, str(reading.standard)):
+                    column = reading.column
+                    message = f"it gave {shown(misfit[1])} for `{column.name}`, which does not fit {column.type}"
+                    raise _BadResult(message, misfit[0] - 1)
+            raise _BadResult("its results could not be stored")
+    except InputError:
+        position = next(position for position, row in enumerate(rows) if not _is_storable(row))
+        raise _BadResult(f"it gave {shown(rows[position])}, which a table cannot hold", position) from None
+
+
+def _is_storable(row: Row) -> bool:
+    try:
+        to_json(row)
+    except (TypeError, ValueError):
+        return False
+    return True
+
+
+def _fitted(value: Any, type: Type) -> Any:
+    """A scalar function's result. Left to itself, DuckDB would round 1.6 to an int."""
+    value = value.tolist() if hasattr(value, "tolist") else value
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return None
+    if type.array and isinstance(value, list | tuple):
+        return [_fitted(item, type.element) for item in value]
+    if isinstance(value, numbers.Real | Decimal) and math.isfinite(value):
+        number: Any = value
+        if type == FLOAT:
+            return float(number)
+        if type == INT and number == int(number) and -(2**63) <= number < 2**63:
+            return int(number)
+        if type == BOOL and number in (0, 1):
+            return bool(number)
+    elif isinstance(value, datetime.datetime):
+        if type == TIMESTAMP:
+            return value.astimezone(datetime.UTC).replace(tzinfo=None) if value.tzinfo else value
+    elif (type == TEXT and isinstance(value, str)) or (type in (DATE, TIMESTAMP) and isinstance(value, datetime.date)):
+        return value
+    raise _BadResult(f"it gave {shown(value)}, which does not fit {type}")
+
+
+def _load(function: UserFunction, supplied: Callable[..., Any] | None) -> Callable[..., Any]:
+    if supplied is not None:
+        return supplied
+    place, _, name = (function.implementation or "").rpartition(":")
+    if not place:
+        hint = 'write implementation "file.py:function", or pass a function of that name to smln.run'
+        raise _unloadable(function, "it names no Python function", hint)
+    if place.endswith(".py") and not (function.folder / place).is_file():
+        raise _unloadable(function, f"{function.folder / place} does not exist")
+    try:
+        module = _import(function, place)
+    except (Exception, SystemExit) as error:
+        raise _unloadable(function, f"importing {place} failed: {_describe(error)}") from error
+    found: Callable[..., Any] | None = getattr(module, name, None)
+    if not callable(found):
+        raise _unloadable(function, f"{place} has no function `{name}`", did_you_mean(name, dir(module)))
+    return found
+
+
+def _import(function: UserFunction, place: str) -> object:
+    if not place.endswith(".py"):
+        with _importing_from(str(function.folder.absolute())):
+            return importlib.import_module(place)
+    path = (function.folder / place).absolute()
+    spec = importlib.util.spec_from_file_location(f"smln_user_{path.stem}", path)
+    assert spec is not None
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    with _importing_from(str(path.parent)):
+        # Cached bytecode would miss an edit made within the same second.
+        exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
+    return module
+
+
+@contextmanager
+def _importing_from(folder: str) -> Iterator[None]:
+    sys.path.insert(0, folder)
+    try:
+        yield
+    finally:
+        sys.path.remove(folder)
+
+
+def _describe(error: BaseException) -> str:
+    if isinstance(error, _BadResult):
+        return str(error)
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename != __file__]
+    frames = [
+        frame for frame in frames if not frame.filename.startswith("<frozen") and "importlib" not in frame.filename
+    ]
+    # The user's own line says more than the library line under it.
+    own = [frame for frame in frames if frame.filename == frames[0].filename]
+    return f"{type(error).__name__}: {error}" + (f" ({own[-1].filename}, line {own[-1].lineno})" if own else "")
+
+
+def _failure(function: UserFunction, row: Row | None, reason: str) -> InputError:
+    pairs = ", ".join(f"{p.name} = {shown(value)}" for p, value in zip(function.parameters, row or (), strict=False))
+    message = f"`{function.name}` failed{'' if row is None else f' on the row ({pairs})'}: {reason}"
+    return InputError(Diagnostic("function-failed", message, (function.span,)))
+
+
+def _unloadable(function: UserFunction, reason: str, hint: str | None = None) -> InputError:
+    message = f"cannot load `{function.name}`: {reason}"
+    return InputError(Diagnostic("missing-function", message, (function.span,), hint))

@@ -1,0 +1,148 @@
+"""Convert cells to their declared types, and name the cell that does not fit."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+from smln.conversions import from_text, trimmed
+from smln.engines.protocol import Engine, OutOfMemoryError, QueryError
+from smln.errors import InputError
+from smln.io.cells import Cells, input_error, match_columns, shown
+from smln.io.options import ReadOptions
+from smln.io.spellings import is_standard_first, spellings
+from smln.schema import BOOL, DATE, FLOAT, INT, TEXT, TIMESTAMP, Column, Type, literal, quote
+
+_NULL_WORDS = ("", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "nil", "\\n", "-", "\u2013", "\u2014")
+_HINTS = {
+    BOOL: "write true or false",
+    INT: "declare the column float or text, or give @input a `decimal` mark or a `null` word",
+    FLOAT: "declare the column text, or give @input a `decimal` mark or a `null` word",
+    DATE: 'write it as 2024-12-31, or give @input a `date_format` such as "%d/%m/%Y"; a time of day needs timestamp',
+    TIMESTAMP: 'write it as 2024-12-31 23:59:00, or give @input a `date_format` such as "%d/%m/%Y %H:%M"',
+}
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How one declared column comes from the cells. All but `column` is SQL."""
+
+    column: Column
+    text: str
+    is_null: str
+    standard: str | None  # the value in the standard spelling, if that needs no second look
+    ways: dict[str, str]  # the value in each spelling, under the option that chooses it
+
+
+def readings(cells: Cells, columns: Sequence[Column], options: ReadOptions) -> list[Reading]:
+    if options.decimal not in (None, ".", ","):
+        raise input_error("bad-option", f'{cells.origin}: `decimal` must be "." or ",", not {options.decimal!r}')
+    positions = match_columns(cells.origin, cells.header, [column.name for column in columns])
+    return [
+        _of_text(column, f"c{position}", cells.separator, options)
+        if cells.types[position] == "VARCHAR"
+        else _of_typed(column, f"c{position}", cells.types[position])
+        for column, position in zip(columns, positions, strict=True)
+    ]
+
+
+def convert_clean(engine: Engine, table: str, cells: Cells, plan: Sequence[Reading], numbered: bool) -> int | None:
+    """Make the table in one pass and count its rows, or give None if anything needs a closer look."""
+    if any(reading.standard is None for reading in plan):
+        return None
+    values = [f"coalesce({r.standard}, CASE WHEN NOT {r.is_null} THEN error('misfit') END)" for r in plan]
+    try:
+        return _create(engine, table, cells, plan, values, numbered)
+    except OutOfMemoryError:
+        raise
+    except QueryError:
+        return None
+
+
+def convert(engine: Engine, table: str, cells: Cells, plan: Sequence[Reading], numbered: bool) -> int:
+    """Make the table with each column in the one spelling that fits it, and count its rows."""
+    return _create(engine, table, cells, plan, [_settle(engine, cells, reading) for reading in plan], numbered)
+
+
+def first_misfit(engine: Engine, cells: Cells, reading: Reading, value: str) -> tuple[int, str] | None:
+    """The number and text of the first cell that is not null, but whose `value` is."""
+    return _first(engine, cells, reading, f"CASE WHEN ({value}) IS NULL THEN NOT {reading.is_null} END")
+
+
+def _first(engine: Engine, cells: Cells, reading: Reading, condition: str) -> tuple[int, str] | None:
+    numbered = f"SELECT *, row_number() OVER () AS number FROM ({cells.query})"
+    found = engine.rows(f"SELECT number, {reading.text} FROM ({numbered}) WHERE {condition} ORDER BY number LIMIT 1")
+    return (found[0][0], found[0][1]) if found else None
+
+
+def _create(
+    engine: Engine, table: str, cells: Cells, plan: Sequence[Reading], values: Sequence[str], numbered: bool
+) -> int:
+    selected = [
+        f"CAST({value} AS {reading.column.type.sql}) AS {quote(reading.column.name)}"
+        for reading, value in zip(plan, values, strict=True)
+    ]
+    if numbered:
+        selected.append('row_number() OVER () AS "$row"')
+    return engine.create(table, f"SELECT {', '.join(selected)} FROM ({cells.query})")
+
+
+def _settle(engine: Engine, cells: Cells, reading: Reading) -> str:
+    if reading.standard and not first_misfit(engine, cells, reading, reading.standard):
+        return reading.standard
+    misfits = {option: first_misfit(engine, cells, reading, value) for option, value in reading.ways.items()}
+    fitting = [option for option, misfit in misfits.items() if misfit is None]
+    if not fitting:
+        # The spelling that got furthest is the one that was meant.
+        raise _misfit_error(cells, reading.column, *max(filter(None, misfits.values())))
+    for one, other in combinations(fitting, 2):
+        if doubt := _first(engine, cells, reading, f"({reading.ways[one]}) <> ({reading.ways[other]})"):
+            place = f"{cells.origin}, row {doubt[0]}, column `{reading.column.name}`"
+            message = f"{place}: {shown(doubt[1])} is ambiguous, and no other row settles how to read it"
+            raise input_error("ambiguous-cell", message, f"give @input an option such as {one} or {other}")
+    return reading.ways[fitting[0]]
+
+
+def _misfit_error(cells: Cells, column: Column, row: int, text: str) -> InputError:
+    message = f"{cells.origin}, row {row}, column `{column.name}`: {shown(text)} does not fit the type {column.type}"
+    return input_error("bad-cell", message, _HINTS.get(column.type, "write an array as [1, 2]"))
+
+
+def _of_text(column: Column, cell: str, separator: str | None, options: ReadOptions) -> Reading:
+    text = cell
+    if options.null is not None:
+        cell = f"CASE WHEN {trimmed(cell)} <> {literal(options.null.strip())} THEN {cell} END"
+    if column.type == TEXT:
+        value = cell if separator is None else f"nullif({_trimmed_quickly(cell)}, '')"
+        return Reading(column, text, "TRUE", value, {"": value})
+    is_null = f"coalesce(lower({trimmed(cell)}) IN ({', '.join(map(literal, _NULL_WORDS))}), TRUE)"
+    standard = from_text(cell, column.type) if is_standard_first(column.type, separator, options) else None
+    return Reading(column, text, is_null, standard, spellings(cell, column.type, separator, options))
+
+
+def _trimmed_quickly(cell: str) -> str:
+    """Trimming decodes every character, so it is kept for cells whose ends may need it."""
+    is_bare = f"{cell} >= '!' AND {cell} < '~' AND right({cell}, 1) BETWEEN '!' AND '~'"
+    return f"CASE WHEN {is_bare} THEN {cell} ELSE {trimmed(cell)} END"
+
+
+def _of_typed(column: Column, cell: str, stored: str) -> Reading:
+    text = f"CAST(to_json({cell}) AS VARCHAR)" if stored.endswith("]") else f"CAST({cell} AS VARCHAR)"
+    is_real = stored in ("DOUBLE", "FLOAT")
+    is_null = f"coalesce(isnan({cell}), TRUE)" if is_real else f"({cell} IS NULL)"
+    value = _typed_value(cell, text, stored, column.type)
+    if is_real:  # data frames write null as NaN
+        value = f"CASE WHEN isfinite({cell}) THEN {value} END"
+    return Reading(column, text, is_null, value, {"": value})
+
+
+def _typed_value(cell: str, text: str, stored: str, type: Type) -> str:
+    if stored == type.sql and type != Type("float", array=True):
+        return cell
+    if (stored.endswith("INT") or stored.endswith("INTEGER") or stored == "DOUBLE") and type in (INT, FLOAT):
+        cast = f"TRY_CAST({cell} AS {type.sql})"
+        return f"CASE WHEN TRY_CAST({cast} AS {stored}) = {cell} THEN {cast} END"
+    if stored == "BLOB":
+        text = f"TRY(decode({cell}))"
+    return from_text(text, type)

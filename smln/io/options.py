@@ -1,0 +1,19 @@
+"""The options of `@input`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """Each settles something that a file can leave in doubt."""
+
+    encoding: str | None = None  # a Python codec; UTF-8 if not given
+    separator: str | None = None  # one character, or "tab"
+    date_format: str | None = None  # as for strptime, such as "%d/%m/%Y"
+    null: str | None = None  # one more spelling of null, in every column
+    decimal: str | None = None  # "." or ","
+
+
+DEFAULT_OPTIONS = ReadOptions()
