@@ -13,7 +13,10 @@ from smln.graph.problem import Problem, Terms, renumbered
 
 @dataclass(frozen=True)
 class Batch:
-    """Some components as a problem of their own, with its variables and its terms in order of component."""
+    """Some components as a problem of their own, with its variables and its terms in order of component.
+
+    Each variable's best `unary` is moved to 0, so that a huge one does not swallow the small weights in a score.
+    """
 
     problem: Problem
     starts: Ints  # each component's first variable, followed by the number of variables
@@ -54,6 +57,7 @@ def batches(problem: Problem, loads: Floats, kinds: Ints) -> Iterator[Batch]:
     variables, starts = _by_key(rank[problem.components], np.arange(len(rank) + 1))
     slots, offsets = problem.slots_in(variables), starts_of(problem.sizes[variables])
     rows = [_by_key(rank[_components_of(terms, problem)], cuts) for terms in problem.terms]
+    unary = problem.unary - np.repeat(np.maximum.reduceat(problem.unary, problem.offsets[:-1]), problem.sizes)
     new_slot = np.empty(len(slots), np.int32)
     for index in range(len(cuts) - 1):
         own_starts = starts[cuts[index] : cuts[index + 1] + 1]
@@ -64,5 +68,5 @@ def batches(problem: Problem, loads: Floats, kinds: Ints) -> Iterator[Batch]:
             terms.take(order[at[index] : at[index + 1]]) for terms, (order, at) in zip(problem.terms, rows, strict=True)
         )
         kept = tuple(terms.with_literals(renumbered(terms.literals, new_slot)) for terms in inside if len(terms))
-        part = Problem(own_offsets - own_offsets[0], problem.unary[own_slots], kept)
+        part = Problem(own_offsets - own_offsets[0], unary[own_slots], kept)
         yield Batch(part, own_starts - own_starts[0], own_slots)

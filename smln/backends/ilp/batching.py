@@ -20,6 +20,7 @@ from smln.progress import current_progress
 # In slots and literals. Searching components together multiplies their trees, so those batches are much smaller.
 _RELAXED_TOGETHER = 10_000
 _SEARCHED_TOGETHER = 200
+_DIGITS_IN_A_CLASS = 4
 _RELAXING_SHARE = 0.8  # of a time limit; the rest is kept to find an allowed world
 _LEAST_TURN_SECONDS = 0.25
 _WAKE_SECONDS = 0.1  # an untimed wait does not hear Ctrl-C on every system
@@ -62,9 +63,18 @@ def _turn(deadline: float | None, turns_left: int) -> float | None:
     return min(deadline, now + max((deadline - now) / turns_left, _LEAST_TURN_SECONDS))
 
 
+def _magnitudes(problem: Problem) -> Ints:
+    """A class for each component by its largest weight, so that huge weights do not drown another's small ones."""
+    largest = np.zeros(problem.components.max() + 1)
+    owned = [(problem.variables_of(terms.literals[:, 0]), terms.weights) for terms in problem.terms]
+    for variables, weights in [(problem.variable_of_slot, problem.unary), *owned]:
+        np.maximum.at(largest, problem.components[variables], np.where(np.isfinite(weights), np.abs(weights), 0))
+    return np.asarray(np.log10(np.maximum(largest, 1)) // _DIGITS_IN_A_CLASS, np.int64)
+
+
 def _in_batches(problem: Problem, stage: Stage, capacity: int, threads: int, deadline: float | None) -> Found:
     loads = (np.bincount(problem.components, problem.sizes) + literal_counts(problem)) / capacity
-    parts = list(batches(problem, loads, np.zeros(len(loads), np.int64)))
+    parts = list(batches(problem, loads, _magnitudes(problem)))
     whole = Found(np.zeros(problem.count, np.int64), np.zeros(problem.count), np.zeros(problem.count, bool))
     stop = Event()
 

@@ -90,11 +90,14 @@ def _penalties(builder: Builder, terms: Terms) -> None:
 
 def _clauses(builder: Builder, literals: Ints) -> None:
     """Forbid conjunctions. Those that differ only in the state of one variable share a row."""
-    arity = literals.shape[1]
+    problem, arity = builder.problem, literals.shape[1]
     covered = np.zeros(len(literals), bool)
     for position in (0, arity - 1):
         own, rest = literals[:, position], np.delete(literals, position, axis=1)
-        groups, members = _groups(np.column_stack([rest, np.where(own < 0, own, builder.problem.variables_of(own))]))
+        variables = problem.variables_of(own)
+        # The states of a two-state variable have one column, which a row may name only once.
+        sharing = (own >= 0) & (problem.sizes[variables] > 2)
+        groups, members = _groups(np.column_stack([rest, sharing, np.where(sharing, variables, own)]))
         wanted = np.bincount(groups) > 1
         if position:
             wanted[groups[~covered]] = True

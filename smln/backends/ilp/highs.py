@@ -12,6 +12,7 @@ import numpy as np
 
 from smln.arrays import Floats
 from smln.backends.ilp.program import Program
+from smln.backends.protocol import Unsolved
 from smln.graph.problem import Infeasible
 
 # Without a deadline the work is counted, not timed, so that the answer is the same on every run.
@@ -124,7 +125,7 @@ def _loaded(program: Program, integers: int) -> Any:
     highs = highspy.Highs()
     highs.silent()
     count = len(program.gains)
-    highs.passModel(
+    status = highs.passModel(
         count,
         len(program.upper),
         len(program.columns),
@@ -141,4 +142,6 @@ def _loaded(program: Program, integers: int) -> Any:
         program.coefficients,
         (np.arange(count) < integers).astype(np.int32),
     )
+    if status == highspy.HighsStatus.kError:
+        raise Unsolved("HiGHS refused the integer program")
     return highs

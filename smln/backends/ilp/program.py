@@ -31,8 +31,8 @@ class Program:
         """Each variable's state with the largest share of `x`."""
         shares = np.zeros(len(problem.unary))
         shares[self.slots] = x[: len(self.slots)]
-        first = problem.offsets[:-1][problem.sizes == 2]
-        shares[first] = 1 - shares[first + 1]
+        _, dropped, other = _binaries(problem)
+        shares[dropped] = 1 - shares[other]
         return first_maxima(shares, problem.offsets) - problem.offsets[:-1]
 
     def bounds(self, duals: Floats) -> Floats:
@@ -48,10 +48,18 @@ class Program:
         return self.constants + np.bincount(self.variables, of_columns, count) + of_rows
 
 
+def _binaries(problem: Problem) -> tuple[Ints, Ints, Ints]:
+    """The two-state variables, the slot of each with the better `unary`, and its other slot."""
+    variables = np.flatnonzero(problem.sizes == 2)
+    first = problem.offsets[variables]
+    second_is_better = problem.unary[first + 1] > problem.unary[first]
+    return variables, first + second_is_better, first + ~second_is_better
+
+
 class Builder:
     """Collects columns and rows. Added columns are numbered on from the slots, so that both are literals.
 
-    A two-state variable ends up with one column, for its second state.
+    A two-state variable ends up with one column, for its worse state: a huge weight is then a cost that is not paid.
     """
 
     def __init__(self, problem: Problem) -> None:
@@ -80,21 +88,20 @@ class Builder:
     def build(self) -> Program:
         problem = self.problem
         gains, variables = np.concatenate(self._gains), np.concatenate(self._variables)
-        binary = np.flatnonzero(problem.sizes == 2)
-        first = problem.offsets[binary]
+        binary, dropped, other = _binaries(problem)
         constants = np.zeros(problem.count)
-        constants[binary] = gains[first]
-        gains[first + 1] -= gains[first]
+        constants[binary] = gains[dropped]
+        gains[other] -= gains[dropped]
         kept = np.ones(len(gains), bool)
-        kept[first] = False
+        kept[dropped] = False
+        column_of = np.cumsum(kept, dtype=np.int32) - 1
+        column_of[dropped] = column_of[other]
 
         rows, literals, coefficients = map(np.concatenate, zip(*self._entries, strict=True))
         lower, upper = np.concatenate(self._lower), np.concatenate(self._upper)
         named = slots_of(literals)
         complemented = (literals < 0) == kept[named]
         moved = np.bincount(rows, coefficients * complemented, len(upper))
-        # A dropped slot has as many kept columns before it as the second state that stands in for it.
-        columns = starts_of(kept.view(np.int8))[named]
         order = np.argsort(rows, kind="stable")
         return Program(
             gains=gains[kept],
@@ -104,6 +111,6 @@ class Builder:
             lower=lower - moved,
             upper=upper - moved,
             starts=starts_of(np.bincount(rows, minlength=len(upper))).astype(np.int32),
-            columns=columns[order].astype(np.int32),
+            columns=column_of[named[order]],
             coefficients=np.where(complemented, -coefficients, coefficients)[order],
         )

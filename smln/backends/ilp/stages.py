@@ -24,13 +24,17 @@ class Found:
     pending: Bools
 
 
+def _by_component(problem: Problem, parts: Floats) -> Floats:
+    return np.asarray(np.bincount(problem.components, parts), float)
+
+
 def _scores(problem: Problem, states: Ints) -> Floats:
     """Each component's score."""
     parts = problem.unary[problem.offsets[:-1] + states]
     for terms in problem.terms:
         held = terms.take(problem.holds(terms.literals, states))
         parts = parts + np.bincount(problem.variables_of(held.literals[:, 0]), held.weights, problem.count)
-    return np.bincount(problem.components, parts)
+    return _by_component(problem, parts)
 
 
 def _gaps(bounds: Floats, scores: Floats) -> Floats:
@@ -56,9 +60,9 @@ def relaxed(problem: Problem, budget: highs.Budget) -> Found:
     states = first_maxima(problem.unary, problem.offsets) - problem.offsets[:-1]
     if relaxation.x is not None:
         states = _better(problem, states, program.rounded(relaxation.x, problem))
-    bounds = np.bincount(problem.components, program.bounds(np.zeros(len(program.upper))))
+    bounds = _by_component(problem, program.bounds(np.zeros(len(program.upper))))
     if relaxation.duals is not None:
-        bounds = np.fmin(bounds, np.bincount(problem.components, program.bounds(relaxation.duals)))
+        bounds = np.fmin(bounds, _by_component(problem, program.bounds(relaxation.duals)))
     gaps = _spread(problem, _gaps(bounds, _scores(problem, states)))
     # A search starts with the same relaxation, so if that was too much it can only help to find an allowed world.
     return Found(states, gaps, np.isinf(gaps) if relaxation.cut_short else gaps > 0)
@@ -76,7 +80,7 @@ def searched(problem: Problem, start: Found, budget: highs.Budget) -> Found:
         if search.x is not None:
             states = _better(problem, states, program.rounded(search.x, problem))
         score = problem.score(states)
-        refuted = _gaps(np.array(score), np.array(search.bound)) > 0 if np.isfinite(score) else False
+        refuted = score > search.bound + _TOLERANCE + _ROUNDING * np.abs(program.gains).sum()
         gap = _gaps(np.array(known if refuted else min(known, search.bound)), np.array(score))
         if not gap or search.cut_short:
             break
