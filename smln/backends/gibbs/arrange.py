@@ -2,23 +2,28 @@
 
 from __future__ import annotations
 
+from typing import Any, TypeAlias
+
 import numpy as np
+from numpy.typing import NDArray
 
 from smln.arrays import Floats, Ints
 from smln.jit import kernel
+
+Unsigned: TypeAlias = NDArray[np.unsignedinteger[Any]]
 
 _MASKED_COLOURS = 62
 
 
 @kernel
-def _count_keys(keys: Ints, starts: Ints) -> None:
+def _count_keys(keys: Ints, starts: Unsigned) -> None:
     for index in range(len(keys)):
         starts[keys[index] + 2] += 1
     for key in range(2, len(starts)):
         starts[key] += starts[key - 1]
 
 
-def _cursors(keys: Ints, count: int) -> Ints:
+def _cursors(keys: Ints, count: int) -> Unsigned:
     """For a counting sort: entry `key + 1` is where that key's items go. Advanced past them, these are row starts."""
     cursors = np.zeros(count + 2, np.uint32)
     _count_keys(keys, cursors)
@@ -26,14 +31,14 @@ def _cursors(keys: Ints, count: int) -> Ints:
 
 
 @kernel
-def _place(keys: Ints, items: Ints, cursors: Ints, placed: Ints) -> None:
+def _place(keys: Ints, items: Ints, cursors: Unsigned, placed: Unsigned) -> None:
     for index in range(len(keys)):
         row = keys[index] + 1
         placed[cursors[row]] = items[index]
         cursors[row] += 1
 
 
-def grouped(keys: Ints, items: Ints, count: int) -> tuple[Ints, Ints]:
+def grouped(keys: Ints, items: Ints, count: int) -> tuple[Unsigned, Unsigned]:
     """(where each key's items start, the items in order of key). Both are int32, and keys are below `count`."""
     starts, placed = _cursors(keys, count), np.empty(len(items), np.uint32)
     _place(keys, items, starts, placed)
@@ -41,7 +46,7 @@ def grouped(keys: Ints, items: Ints, count: int) -> tuple[Ints, Ints]:
 
 
 @kernel
-def _fold(codes: Ints, weights: Floats, cursors: Ints, others: Ints, signed: Floats) -> None:
+def _fold(codes: Ints, weights: Floats, cursors: Unsigned, others: Unsigned, signed: Floats) -> None:
     arity = codes.shape[1]
     for term in range(len(codes)):
         for own in range(arity):
@@ -54,7 +59,7 @@ def _fold(codes: Ints, weights: Floats, cursors: Ints, others: Ints, signed: Flo
                 others[entry * (arity - 1) + step - 1] = codes[term, other]
 
 
-def folded(codes: Ints, weights: Floats, cells: int) -> tuple[Ints, Ints, Floats]:
+def folded(codes: Ints, weights: Floats, cells: int) -> tuple[Unsigned, Unsigned, Floats]:
     """Each term copied beside each of its cells: (row starts, the other literals, the gain if the cell is on)."""
     starts = _cursors(codes.ravel() >> 1, cells)
     others = np.empty(codes.size * (codes.shape[1] - 1), np.uint32)
@@ -64,7 +69,7 @@ def folded(codes: Ints, weights: Floats, cells: int) -> tuple[Ints, Ints, Floats
 
 
 @kernel
-def _colour(starts: Ints, terms: Ints, taken: Ints, colours: Ints) -> None:
+def _colour(starts: Unsigned, terms: Unsigned, taken: Ints, colours: Ints) -> None:
     # A term records its low colours as bits. Once they run out it records, negated, the highest colour in it.
     for variable in range(len(colours)):
         low, high = 0, _MASKED_COLOURS - 1

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from smln.arrays import Floats, Ints
+from smln.backends.gibbs.arrange import Unsigned
 from smln.backends.gibbs.layout import Layout
 from smln.graph.problem import Problem
 
@@ -14,7 +15,7 @@ from smln.graph.problem import Problem
 @dataclass
 class Chain:
     stream: np.uint64  # its random numbers
-    world: Ints  # uint8, for each cell
+    world: Unsigned  # uint8, for each cell
     missing: Ints  # int32: how many literals of each counted term are false
     totals: Floats  # float32: each cell's chance of being on, summed over the sweeps since this was cleared
     age: int = 0  # sweeps so far

@@ -17,6 +17,7 @@ import numpy as np
 
 from smln.arrays import Bools, Floats, Ints, starts_of
 from smln.backends.gibbs import arrange
+from smln.backends.gibbs.arrange import Unsigned
 from smln.graph.problem import Problem, Terms, slots_of
 
 _HEAVIEST_FOLDED = 256.0  # float32 rounds this by less than 2e-5
@@ -27,11 +28,11 @@ class Folded(NamedTuple):
     """What a cell gains by being on: its bias, and the weight of each entry in its rows whose literals hold."""
 
     bias: Floats
-    pair_starts: Ints
-    pair_cells: Ints
+    pair_starts: Unsigned
+    pair_cells: Unsigned
     pair_weights: Floats
-    triple_starts: Ints
-    triple_codes: Ints  # two for each entry
+    triple_starts: Unsigned
+    triple_codes: Unsigned  # two for each entry
     triple_weights: Floats
 
 
@@ -41,8 +42,8 @@ class Counted(NamedTuple):
     is_general: Bools  # of each block
     block_variables: Ints  # where each block starts in `variable_cells`
     variable_cells: Ints  # where each variable's cells start, in sweep order
-    starts: Ints  # of each cell's entries
-    entries: Ints  # twice the term, plus one if it wants the cell off
+    starts: Unsigned  # of each cell's entries
+    entries: Unsigned  # twice the term, plus one if it wants the cell off
     weights: Floats  # of each term
 
 
@@ -66,7 +67,8 @@ class Layout:
 
     def slot_values(self, cell_values: Floats) -> Floats:
         """Each slot's probability, from each cell's."""
-        return np.abs((self.code_of_slot & 1) - cell_values[self.code_of_slot >> 1].astype(np.float64))
+        values: Floats = cell_values[self.code_of_slot >> 1].astype(np.float64)
+        return np.abs(values - (self.code_of_slot & 1))
 
 
 def _split(problem: Problem) -> tuple[dict[int, Terms], list[Terms]]:
@@ -85,13 +87,13 @@ def _split(problem: Problem) -> tuple[dict[int, Terms], list[Terms]]:
     return to_fold, [terms for terms in counted if len(terms)]
 
 
-def _slot_codes(problem: Problem, order: Ints, variable_cells: Ints) -> Ints:
+def _slot_codes(problem: Problem, order: Unsigned, variable_cells: Ints) -> Ints:
     first_cell = np.empty(problem.count, np.int32)
     first_cell[order] = variable_cells[:-1]
     firsts, binary = problem.offsets[:-1].astype(np.int32), problem.sizes == 2
     codes = 2 * (np.repeat(first_cell - firsts - binary, problem.sizes) + np.arange(len(problem.unary), dtype=np.int32))
     codes[firsts[binary]] += 3
-    return codes
+    return np.asarray(codes)
 
 
 def _codes(terms: Terms, code_of_slot: Ints) -> Ints:
@@ -102,7 +104,7 @@ def _codes(terms: Terms, code_of_slot: Ints) -> Ints:
 
 def _folded(problem: Problem, to_fold: dict[int, Terms], code_of_slot: Ints, cells: int) -> Folded:
     unary = np.where(np.isneginf(problem.unary), 0.0, problem.unary)
-    bias = np.bincount(code_of_slot, unary, 2 * cells)
+    bias = np.bincount(code_of_slot, unary, 2 * cells).astype(np.float64, copy=False)
     pairs, triples = (
         arrange.folded(_codes(terms, code_of_slot), np.ascontiguousarray(terms.weights), cells)
         for terms in to_fold.values()
@@ -112,7 +114,7 @@ def _folded(problem: Problem, to_fold: dict[int, Terms], code_of_slot: Ints, cel
     return Folded(bias[::2] - bias[1::2], starts, others, weights, *triples)
 
 
-def _entries(codes: list[Ints], cells: int) -> tuple[Ints, Ints]:
+def _entries(codes: list[Ints], cells: int) -> tuple[Unsigned, Unsigned]:
     flat = arrange.flattened(codes)
     return arrange.grouped(flat >> 1, 2 * arrange.term_of_each_literal(codes) + (flat & 1), cells)
 

@@ -16,7 +16,7 @@ from smln.backends.gibbs.layout import Layout
 from smln.backends.gibbs.sweeps import sweep_blocks
 
 _STEP_WORK = 30_000_000  # some tens of milliseconds
-_SHARE_WORK = 200_000  # less than this is not worth waking a thread for
+_SHARE_WORK = 80_000  # less than this is not worth waking a thread for
 _FLOAT32_SWEEPS = 1024  # totals over more sweeps would lose digits
 
 _Blocks = tuple[int, int]
@@ -101,8 +101,11 @@ class Sweeper:
     def _together(self, jobs: Sequence[Callable[[], None]]) -> None:
         futures = [self._pool.submit(job) for job in jobs[1:]]
         jobs[0]()
-        for future in futures:
-            future.result()
+        for future, job in zip(futures, jobs[1:], strict=True):
+            if future.cancel():  # on a busy machine, doing the job is quicker than waiting for a thread to wake
+                job()
+            else:
+                future.result()
 
     def _run(self, chains: Sequence[Chain], blocks: _Blocks, sweeps: int, repairing: bool) -> None:
         layout, scratch = self.layout, np.zeros((3, self._widest))

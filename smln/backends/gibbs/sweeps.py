@@ -12,6 +12,7 @@ import numpy as np
 from numpy import float32, uint64
 
 from smln.arrays import Floats, Ints
+from smln.backends.gibbs.arrange import Unsigned
 from smln.backends.gibbs.layout import Counted, Folded
 from smln.jit import inline, kernel
 
@@ -48,7 +49,7 @@ def _logistic(field: Any) -> Any:
 
 
 @kernel
-def _fill_fields(folded: Folded, world: Ints, first: Any, count: Any, fields: Floats) -> None:
+def _fill_fields(folded: Folded, world: Unsigned, first: Any, count: Any, fields: Floats) -> None:
     """What each of `count` cells gains from its bias and its folded terms by being on."""
     bias, pair_starts, pair_cells, pair_weights, triple_starts, triple_codes, triple_weights = folded
     one = uint64(1)
@@ -74,7 +75,7 @@ def _fill_fields(folded: Folded, world: Ints, first: Any, count: Any, fields: Fl
 
 
 @kernel
-def _draw_plain(fields: Floats, world: Ints, totals: Floats, first: Any, count: Any, key: Any) -> None:
+def _draw_plain(fields: Floats, world: Unsigned, totals: Floats, first: Any, count: Any, key: Any) -> None:
     for index in range(count):
         cell = first + index
         chance = _logistic(fields[index])
@@ -87,7 +88,7 @@ def _draw_general(
     counted: Counted,
     block: int,
     scratch: Floats,
-    world: Ints,
+    world: Unsigned,
     missing: Ints,
     totals: Floats,
     key: Any,
@@ -159,7 +160,7 @@ def sweep_blocks(
     block_cells: Ints,
     blocks: tuple[int, int],
     sweeps: tuple[int, int],
-    chain: tuple[Any, Ints, Ints, Floats],
+    chain: tuple[Any, Unsigned, Ints, Floats],
     scratch: Floats,
     repairing: bool,
 ) -> None:
