@@ -1,4 +1,5 @@
 import itertools
+from queue import Queue
 from threading import Event
 
 import highspy
@@ -85,8 +86,10 @@ def test_a_huge_component_does_not_drown_its_neighbour():
 
 def test_the_limit_of_work_gives_a_true_gap(monkeypatch):
     problem = spin_glass(16)
-    monkeypatch.setattr(highs, "_NODES_TIMES_ENTRIES", -1)
+    monkeypatch.setattr(highs, "_SEARCH_WORK", 0)
+    monkeypatch.setattr(highs, "_LEAST_POLLS", 6)
     score, gap = score_and_gap(problem)
+    assert (score, gap) == score_and_gap(problem)
     assert 0 < gap < np.inf
     assert score - 1e-9 <= best_score(problem) <= score + gap
 
@@ -114,14 +117,14 @@ def test_infeasible_is_believed_only_without_presolve(monkeypatch):
 
 
 def test_an_interrupt_stops_a_search_that_is_under_way(monkeypatch):
-    began, searches, search = Event(), [], highs.search
+    began, searches, search = Event(), Queue(), highs.search
 
     def watched(program, budget, careful):
         if len(program.slots) < 90:
             return search(program, budget, careful=careful)
         began.set()
-        searches.append(search(program, budget, careful=careful))
-        return searches[-1]
+        searches.put(result := search(program, budget, careful=careful))
+        return result
 
     class Impatient(Progress):
         def advance(self, done, total):
@@ -132,7 +135,7 @@ def test_an_interrupt_stops_a_search_that_is_under_way(monkeypatch):
 
     searching = Event()
     monkeypatch.setattr(highs, "search", watched)
-    monkeypatch.setattr(highs, "_NODES_TIMES_ENTRIES", 10**11)
+    monkeypatch.setattr(highs, "_SEARCH_WORK", 1e11)
     with reporting_to(Impatient()), pytest.raises(KeyboardInterrupt):
         Ilp().solve(side_by_side([spin_glass(10), spin_glass(90)]), MAP)
-    assert [result.cut_short for result in searches] == [True]
+    assert searches.get(timeout=60).cut_short

@@ -94,5 +94,6 @@ def _in_batches(problem: Problem, stage: Stage, capacity: int, threads: int, dea
             current_progress().advance(done, len(parts))
     finally:
         stop.set()
-        pool.shutdown(cancel_futures=True)
+        # HiGHS can go seconds without asking whether to stop, and the caller need not wait for that.
+        pool.shutdown(wait=False, cancel_futures=True)
     return whole

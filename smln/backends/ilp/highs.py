@@ -18,7 +18,10 @@ from smln.graph.problem import Infeasible
 # Without a deadline the work is counted, not timed, so that the answer is the same on every run.
 _PIVOTS_FOR_A_LINE = 5  # simplex iterations for each row and column
 _LEAST_PIVOTS, _MOST_PIVOTS = 10_000, 2_000_000
-_NODES_TIMES_ENTRIES = 50_000_000
+# A search is counted in the times that HiGHS asks whether to stop, since a limit on nodes leaves the root unbounded.
+# The time between two of those grows about as the matrix's entries to the power 1.5.
+_SEARCH_WORK = 4e9
+_LEAST_POLLS = 40
 _LARGEST_GAIN = 2.0**50  # HiGHS takes 1e20 for infinity, and fails some way below it
 _SMALL_PROGRAM = 2000  # entries; on these the search for a first solution takes longer than the proof
 
@@ -81,8 +84,6 @@ def search(program: Program, budget: Budget, *, careful: bool) -> Search:
         "mip_abs_gap": 1e-7,
         "mip_heuristic_run_feasibility_jump": len(program.columns) > _SMALL_PROGRAM,
     }
-    if budget.deadline is None:
-        options["mip_max_nodes"] = 1 + _NODES_TIMES_ENTRIES // max(len(program.columns), 1)
     if careful:
         options |= {"presolve": "off", "mip_feasibility_tolerance": 1e-10}
     highs = _run(program, budget, options, integers=len(program.slots))
@@ -102,14 +103,7 @@ def _scale(program: Program) -> float:
 
 def _run(program: Program, budget: Budget, options: dict[str, object], integers: int) -> Any:
     highs = _loaded(program, integers)
-
-    def poll(_kind: object, _message: str, _state: object, reply: Any, _data: object) -> None:
-        reply.user_interrupt = not budget.seconds
-
-    highs.setCallback(poll, None)
-    kinds = highspy.cb.HighsCallbackType
-    for kind in (kinds.kCallbackSimplexInterrupt, kinds.kCallbackIpmInterrupt, kinds.kCallbackMipInterrupt):
-        highs.startCallback(kind)
+    _watch(highs, budget, len(program.columns))
     for name, value in (options | {"threads": 1, "time_limit": budget.seconds}).items():
         highs.setOptionValue(name, value)
     highs.run()
@@ -119,6 +113,21 @@ def _run(program: Program, budget: Budget, options: dict[str, object], integers:
         raise Infeasible
     # Presolve has been known to call a feasible program infeasible.
     return _run(program, budget, options | {"presolve": "off"}, integers)
+
+
+def _watch(highs: Any, budget: Budget, entries: int) -> None:
+    """Have HiGHS stop once the budget is spent."""
+    kinds = highspy.cb.HighsCallbackType
+    polls_left = max(_SEARCH_WORK / (1 + entries) ** 1.5, _LEAST_POLLS) if budget.deadline is None else np.inf
+
+    def poll(kind: int, _message: str, _state: object, reply: Any, _data: object) -> None:
+        nonlocal polls_left
+        polls_left -= int(kind) == int(kinds.kCallbackMipInterrupt)
+        reply.user_interrupt = polls_left < 0 or not budget.seconds
+
+    highs.setCallback(poll, None)
+    for kind in (kinds.kCallbackSimplexInterrupt, kinds.kCallbackIpmInterrupt, kinds.kCallbackMipInterrupt):
+        highs.startCallback(kind)
 
 
 def _loaded(program: Program, integers: int) -> Any:
