@@ -1,3 +1,48 @@
 """Rules about your tables in, probabilities out."""
 
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from smln.errors import Diagnostic, InputError, NoAnswerError, ProgramError, SmlnError
+from smln.progress import Progress
+
+if TYPE_CHECKING:
+    from smln.api import run
+    from smln.compiler import Compiled, compile
+    from smln.result import Result, Table
+    from smln.settings import Settings
+
 __version__ = "0.1.0"
+__all__ = [
+    "Compiled",
+    "Diagnostic",
+    "InputError",
+    "NoAnswerError",
+    "ProgramError",
+    "Progress",
+    "Result",
+    "Settings",
+    "SmlnError",
+    "Table",
+    "compile",
+    "run",
+]
+
+# Loaded on first use, so that checking a program does not wait for numpy and DuckDB.
+_HOMES = {
+    "run": "api",
+    "compile": "compiler",
+    "Compiled": "compiler",
+    "Result": "result",
+    "Table": "result",
+    "Settings": "settings",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'smln' has no attribute '{name}'")
+        return getattr(import_module(f"smln.{_HOMES[name]}"), name)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from difflib import get_close_matches
+from pathlib import PurePath
 from typing import ClassVar, Literal
 
 
@@ -49,6 +50,22 @@ class Span:
         margin = " " * len(number)
         shown = line[first : before + width + 100]
         return f"{margin}--> {self}\n{number} | {shown}\n{margin} | {' ' * (before - first)}{'^' * width}"
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The statement that something came from."""
+
+    span: Span
+    label: str | None = None
+
+    @property
+    def name(self) -> str:
+        """The label, or else the file and line."""
+        return self.label or f"{PurePath(self.span.source.name).name}:{self.span.line}"
+
+    def __str__(self) -> str:
+        return f"rule `{self.label}`" if self.label else f"the rule at {self.name}"
 
 
 @dataclass(frozen=True)

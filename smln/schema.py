@@ -77,6 +77,10 @@ class UserFunction:
     folder: Path
     span: Span
 
+    @property
+    def sql_name(self) -> str:
+        return f"user${self.name.encode().hex()}"  # SQL names ignore case, and a template gives braces a meaning
+
 
 def quote(name: str) -> str:
     """A table or column name as an SQL identifier."""

@@ -22,7 +22,7 @@ class Infeasible(Exception):
 
 def slots_of(literals: Ints) -> Ints:
     """The slot that each literal speaks of, negated or not."""
-    return literals ^ (literals >> 31)
+    return np.asarray(literals ^ (literals >> 31))
 
 
 def renumbered(literals: Ints, new_slot: Ints) -> Ints:

@@ -49,7 +49,7 @@ def fold(many: Iterable[Terms], allowed: Bools, certain: Bools) -> Iterator[Term
         if is_open[terms.literals].all():
             yield terms
         else:
-            possible = terms.take(can_hold[terms.literals].all(axis=1))
+            possible = terms.take(np.asarray(can_hold[terms.literals].all(axis=1)))
             yield from _keeping(possible, is_open[possible.literals])
 
 

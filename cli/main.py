@@ -1,0 +1,56 @@
+"""The `smln` command."""
+
+from __future__ import annotations
+
+import os
+import sys
+from importlib import import_module
+from typing import Any
+
+import click
+
+import smln
+from smln.cli.display import show_diagnostics
+from smln.errors import SmlnError
+
+_COMMANDS = ("run", "check", "compile", "examples", "completion")
+_INTERRUPTED = 130
+
+
+class _Commands(click.Group):
+    """Loads a command's module only when it is used, and turns errors into messages and exit statuses."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        command: click.Command = import_module(f"smln.cli.{cmd_name}").command
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except SmlnError as error:
+            show_diagnostics(error.diagnostics)
+            ctx.exit(error.exit_status)
+        except KeyboardInterrupt:
+            click.echo("Interrupted. No results were changed.", err=True)
+            ctx.exit(_INTERRUPTED)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(smln.__version__, prog_name="smln", message="%(prog)s %(version)s")
+def commands() -> None:
+    """Rules about your tables in, probabilities out. Start with `smln examples`."""
+
+
+def main() -> None:
+    try:
+        commands(prog_name="smln")
+    except SystemExit as stop:
+        if stop.code != _INTERRUPTED:
+            raise
+        sys.stderr.flush()
+        os._exit(_INTERRUPTED)  # a solver's thread can take seconds to notice, and Python would wait for it

@@ -1,0 +1,69 @@
+"""Arguments and options that several commands share."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+_Command = TypeVar("_Command", bound=Callable[..., Any])
+
+
+def _pairs(_: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    pairs: dict[str, str] = {}
+    for each in given:
+        name, equals, value = each.partition("=")
+        if not equals or not name:
+            raise click.BadParameter(f"`{each}` is not of the form {option.metavar}")
+        if pairs.setdefault(name, value) != value:
+            raise click.BadParameter(f"`{name}` is given twice")
+    return pairs
+
+
+def _size(_: click.Context, __: click.Parameter, given: str | None) -> int | None:
+    if given is None:
+        return None
+    if not (found := re.fullmatch(r"(\d+(?:\.\d+)?) ?([kmgt])i?b?", given.lower())):
+        raise click.BadParameter(f"`{given}` is not a size such as 500MB or 8GB")
+    return int(float(found[1]) * 1000 ** ("kmgt".index(found[2]) + 1))
+
+
+def _all(*decorators: Callable[[Any], Any]) -> Callable[[_Command], _Command]:
+    def decorate(command: _Command) -> _Command:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+def given(options: dict[str, Any]) -> dict[str, Any]:
+    """The options that the user set. The library holds the defaults of the others."""
+    return {name: value for name, value in options.items() if value is not None}
+
+
+_positive = click.IntRange(min=1)
+
+program = _all(
+    click.argument("program", type=click.Path(dir_okay=False)),
+    click.option(
+        "--set", "constants", metavar="NAME=VALUE", multiple=True, callback=_pairs, help="Override a `const`."
+    ),
+)
+inputs = click.option(
+    "--input", "inputs", metavar="NAME=PATH", multiple=True, callback=_pairs, help="Read a relation from this file."
+)
+resources = _all(
+    click.option("--threads", type=_positive, metavar="N", help="Default: all cores."),
+    click.option("--memory-limit", metavar="SIZE", callback=_size, help="Refuse larger rules. Default: 80% of memory."),
+)
+inference = _all(
+    click.option("--backend", metavar="NAME", help="auto (the default), exact, gibbs, ilp, or one from a plug-in."),
+    click.option("--sweeps", type=_positive, metavar="N", help="Sample this long in each chain, burn-in included."),
+    click.option("--chains", type=_positive, metavar="N", help="The number of chains to sample."),
+    click.option("--time-limit", type=float, metavar="SECONDS", help="Give the best answer found in this time."),
+    click.option("--seed", type=int, metavar="N", help="Default: 0."),
+)
+quiet = click.option("--quiet", "-q", is_flag=True, help="Print only errors and warnings.")

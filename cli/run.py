@@ -1,0 +1,38 @@
+"""`smln run`."""
+
+from __future__ import annotations
+
+import time
+from pathlib import Path
+from typing import Any
+
+import click
+
+import smln
+from smln.cli import display, options
+from smln.cli.summary import show_summary
+
+
+@click.command("run")
+@options.program
+@options.inputs
+@click.option("--out", type=click.Path(), default="out", metavar="DIR", help="Where to write. Default: out.")
+@click.option("--format", type=click.Choice(["csv", "tsv", "parquet"]), default="csv", help="Default: csv.")
+@click.option("--map", is_flag=True, help="Give the most probable world, not probabilities.")
+@options.inference
+@options.resources
+@options.quiet
+def command(program: str, constants: dict[str, str], out: str, quiet: bool, **settings: Any) -> None:
+    """Run a program and write its results."""
+    began = time.perf_counter()
+    compiled = smln.compile(Path(program), constants)
+    display.show_diagnostics(compiled.warnings)
+    with display.progress(quiet) as progress:
+        result = smln.run(compiled, out=out, progress=progress, **options.given(settings))
+    with result:
+        display.show_diagnostics(warning for warning in result.warnings if warning not in compiled.warnings)
+        if not quiet:
+            show_summary(result)
+            click.echo(
+                f"Wrote {display.counted(len(result), 'table')} to {out} in {time.perf_counter() - began:.1f} s."
+            )

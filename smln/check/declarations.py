@@ -1,0 +1,175 @@
+"""Constants, relations and user functions: the names that rules use."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from smln.check import types
+from smln.check.annotations import COLUMN, RANDOM_TABLE, TABLE, Annotations, annotations_at, misuse, options_of, text_of
+from smln.check.context import Context
+from smln.check.scope import Scope
+from smln.check.typed import Expr, Relation
+from smln.errors import ProgramError, Source, Span, did_you_mean
+from smln.io.options import ReadOptions
+from smln.schema import FLOAT, INT, TEXT, Column, UserFunction, Value
+from smln.syntax import ast
+from smln.syntax.parser import parse_value
+
+_ADDED_COLUMNS = ("probability", "value", "evidence")
+_PROTOCOLS = ("python", "tsv", "tsj", "json")
+
+
+def folder_of(span: Span) -> Path:
+    return Path(span.source.name).parent
+
+
+def _is_new(name: ast.Name, earlier: Mapping[str, Span], context: Context) -> bool:
+    if first := earlier.get(name.text):
+        context.error("duplicate-name", f"`{name.text}` is declared twice", name.span, first, hint="rename one")
+    return not first
+
+
+def declare_constants(constants: Sequence[ast.Constant], overrides: Mapping[str, Value], context: Context) -> None:
+    spans: dict[str, Span] = {}
+    waiting: dict[str, ast.Constant] = {}
+    for constant in constants:
+        if _is_new(constant.name, spans, context):
+            spans[constant.name.text], waiting[constant.name.text] = constant.name.span, constant
+    for name in sorted(overrides.keys() - waiting.keys() - context.broken):
+        hint = did_you_mean(name, waiting) or f"declare it: `const {name} = ... .`"
+        context.error("unknown-constant", f"the program has no constant `{name}` to set", hint=hint)
+    while waiting:
+        ready = [c for c in waiting.values() if not any(name.text in waiting for name in ast.mentions(c.value))]
+        if not ready:
+            name, constant = next(iter(waiting.items()))
+            message, hint = f"`{name}` is defined through itself", "give one of these constants a plain value"
+            context.constants[name] = context.error("cyclic-constant", message, constant.span, hint=hint)
+            del waiting[name]
+        for constant in ready:
+            name, value = constant.name.text, _constant_value(constant.value, context)
+            context.constants[name] = _overridden(name, value, overrides[name], context) if name in overrides else value
+            del waiting[name]
+
+
+def _constant_value(node: ast.Node, context: Context) -> Expr:
+    scope = Scope(context)
+    value = scope.expression(node)
+    if scope.items:
+        return context.error("not-a-value", "a constant is one value", node.span, hint="write a relation with facts")
+    return value
+
+
+def _overridden(name: str, declared: Expr, given: Value, context: Context) -> Expr:
+    source = Source(f"--set {name}", str(given))
+    value: Expr = types.constant(given)
+    if isinstance(given, str) and declared.type != TEXT and not types.converted(value, declared.type):
+        try:
+            value = _constant_value(parse_value(source), context)
+        except ProgramError as error:
+            context.diagnostics += error.diagnostics
+            return declared
+    wanted = FLOAT if (declared.type, value.type) == (INT, FLOAT) else declared.type
+    return types.expect(value, wanted, f"the constant `{name}`", Span(source, 0, len(source.text)), context)
+
+
+def _columns(columns: Iterable[ast.Column], context: Context) -> tuple[Column, ...]:
+    found = []
+    spans: dict[str, Span] = {}
+    for column in columns:
+        name = column.name.text
+        if first := spans.get(name.casefold()):
+            hint = "rename one; letter case does not tell columns apart"
+            context.error("duplicate-name", f"there are two columns `{name}`", column.name.span, first, hint=hint)
+        elif name.startswith("$"):
+            context.error(
+                "reserved-name", "a column's name cannot start with `$`", column.name.span, hint="leave it out"
+            )
+        spans[name.casefold()] = column.name.span
+        marks = annotations_at(COLUMN, column.annotations, context)
+        found.append(Column(name, types.named_type(column.type, context), "key" in marks))
+    return tuple(found)
+
+
+def add_relation(relation: Relation, context: Context) -> None:
+    """A relation's name is also a table's and a file's, where letter case and some signs do not count."""
+    name = relation.name
+    twin = context.folded_names.setdefault(name.casefold(), name)
+    if twin in context.relations:
+        message = f"`{name}` is declared twice" if twin == name else f"`{name}` and `{twin}` differ only in letter case"
+        context.error("duplicate-name", message, relation.span, context.relations[twin].span, hint="rename one")
+    elif re.search(r'[$./\\:*?"<>|]', name):
+        hint = "use letters, digits, spaces, `_` and `-`"
+        context.error("reserved-name", f"`{name}` cannot name a relation and its file", relation.span, hint=hint)
+    context.relations.setdefault(name, relation)
+
+
+def _input(marks: Annotations, context: Context) -> tuple[Path | None, ReadOptions]:
+    if not (annotation := marks.get("input")):
+        return None, ReadOptions()
+    first, *rest = annotation.arguments
+    by_name = isinstance(first, ast.Operation)
+    path = None if by_name else text_of(first, annotation, context)
+    known = [option.name for option in fields(ReadOptions)]
+    given = options_of([first] * by_name + rest, known, annotation, context)
+    options: dict[str, Any] = {name: text_of(value, annotation, context) for name, value in given.items()}
+    return folder_of(annotation.span) / Path(path).expanduser() if path else None, ReadOptions(**options)
+
+
+def declare_relation(statement: ast.Statement, declaration: ast.Declaration, context: Context) -> None:
+    marks = annotations_at(RANDOM_TABLE if declaration.random else TABLE, statement.annotations, context)
+    if "labels" in marks and marks["labels"].arguments[0].span.text not in ("vote", '"vote"'):
+        misuse(marks["labels"], context)
+    for column in declaration.columns if declaration.random else ():
+        if column.name.text.casefold() in _ADDED_COLUMNS + ("label",) * ("input" in marks):
+            message = f"the files of a `?` relation have their own column `{column.name.text.casefold()}`"
+            context.error("reserved-name", message, column.name.span, hint="rename this column")
+    name, columns = declaration.name, _columns(declaration.columns, context)
+    path, options = _input(marks, context)
+    relation = Relation(
+        name.text,
+        columns,
+        name.span,
+        random=declaration.random,
+        output="output" in marks,
+        path=path,
+        options=options,
+        vote="labels" in marks,
+    )
+    add_relation(relation, context)
+
+
+def shape_columns(shape: ast.Shape, context: Context) -> tuple[Column, ...]:
+    if shape.like is None:
+        return _columns(shape.columns, context)
+    relation = context.relation(shape.like)
+    if relation and not relation.declared:
+        message = f"`rows like` needs the declaration of `{relation.name}`"
+        context.error("undeclared-relation", message, shape.span, hint="declare its columns and their types")
+    return tuple(Column(column.name, column.type) for column in relation.columns) if relation else ()
+
+
+def declare_function(function: ast.Function, context: Context) -> None:
+    if not _is_new(function.name, {name: known.span for name, known in context.functions.items()}, context):
+        return
+    way = function.implementations[0] if function.implementations else None
+    protocol: Any = way.protocol.text if way and way.protocol else "python"
+    returns = function.returns
+    if way and protocol not in (_PROTOCOLS if isinstance(returns, ast.Shape) else _PROTOCOLS[:1]):
+        hint = 'a program `handles tsv`, `tsj` or `json lines` and returns rows; Python is "file.py:function"'
+        context.error("bad-implementation", f"this function cannot handle {protocol} lines", way.span, hint=hint)
+    elif way and protocol == "python" and ":" not in way.location:
+        hint = 'write "file.py:function" for Python, or add `handles tsv lines` for a program'
+        context.error("bad-implementation", "this names no Python function", way.span, hint=hint)
+    context.functions[function.name.text] = UserFunction(
+        function.name.text,
+        shape_columns(function.parameters, context),
+        shape_columns(returns, context) if isinstance(returns, ast.Shape) else types.named_type(returns, context),
+        way.location if way else None,
+        protocol,
+        folder_of(function.span),
+        function.name.span,
+    )

@@ -1,0 +1,127 @@
+"""Which types fit which, and which signature a call means."""
+
+from __future__ import annotations
+
+import datetime
+from collections.abc import Iterable, Sequence
+
+from smln.check.context import WRONG, Context
+from smln.check.typed import Apply, Const, Expr
+from smln.errors import Span, did_you_mean
+from smln.functions import Signature
+from smln.schema import BOOL, DATE, FLOAT, INT, NULL, TEXT, TIMESTAMP, TYPE_SPELLINGS, Type, Value
+from smln.syntax import ast
+
+_WIDER = {INT: FLOAT, DATE: TIMESTAMP}
+_PLACEHOLDERS = ("T", "U")
+
+
+def named_type(name: ast.Name, context: Context) -> Type:
+    word = name.text.lower().split("(")[0].removesuffix("[]").split()[0].replace("character", "char")
+    if word not in TYPE_SPELLINGS:
+        hint = did_you_mean(word, TYPE_SPELLINGS) or "the types are bool, int, float, text, date and timestamp"
+        return context.error("unknown-type", f"there is no type `{name.text}`", name.span, hint=hint).type
+    return Type(TYPE_SPELLINGS[word].name, name.text.endswith("[]"))
+
+
+def constant(value: Value) -> Const:
+    kinds = (
+        (bool, BOOL),
+        (int, INT),
+        (float, FLOAT),
+        (str, TEXT),
+        (datetime.datetime, TIMESTAMP),
+        (datetime.date, DATE),
+    )
+    return Const(value, next((type_ for kind, type_ in kinds if isinstance(value, kind)), NULL))
+
+
+def widens(source: Type, target: Type) -> bool:
+    same_shape = source.array == target.array
+    return source == target or NULL in (source, target) or (same_shape and _WIDER.get(source.element) == target.element)
+
+
+def common_type(types: Iterable[Type]) -> Type | None:
+    """The one of these that all the others widen to."""
+    known = [type_ for type_ in types if type_ != NULL]
+    return next((wide for wide in known if all(widens(type_, wide) for type_ in known)), None) if known else NULL
+
+
+def converted(value: Expr, target: Type) -> Expr | None:
+    """The value as the target type, if that loses nothing. A string in ISO form serves as a date or timestamp."""
+    if value.type == target or target == NULL:
+        return value
+    if isinstance(value, Const):
+        if value.value is None:
+            return Const(None, target)
+        if isinstance(value.value, str) and target in (DATE, TIMESTAMP):
+            try:
+                return constant((datetime.date if target == DATE else datetime.datetime).fromisoformat(value.value))
+            except ValueError:
+                return None
+        if isinstance(value.value, int) and (value.type, target) == (INT, FLOAT):
+            return Const(float(value.value), FLOAT)
+    return Apply("::", f"CAST({{0}} AS {target.sql})", (value,), target) if widens(value.type, target) else None
+
+
+def as_text(value: Expr) -> Expr:
+    return value if value.type == TEXT else Apply("::", "CAST({0} AS VARCHAR)", (value,), TEXT)
+
+
+def expect(value: Expr, target: Type, place: str, span: Span, context: Context) -> Expr:
+    result = converted(value, target)
+    if result is None:
+        hint = f"convert it with `::{target}`"
+        if isinstance(value, Const) and target in (DATE, TIMESTAMP):
+            hint = 'write a date like "2024-03-31"'
+        elif target == BOOL:
+            hint = "compare it with something"
+        return context.error("type-mismatch", f"{place} takes {target}, but this is {value.type}", span, hint=hint)
+    return result
+
+
+def unified(values: Sequence[Expr]) -> list[Expr] | None:
+    """The values, all as the type of one of them."""
+    for target in dict.fromkeys(value.type for value in values if value.type != NULL):
+        results = [result for value in values if (result := converted(value, target))]
+        if len(results) == len(values):
+            return results
+    return list(values) if all(value.type == NULL for value in values) else None
+
+
+def _fitted(signature: Signature, arguments: Sequence[Expr]) -> Apply | None:
+    parameters = list(signature.parameters)
+    if signature.variadic:
+        parameters += parameters[-1:] * (len(arguments) - len(parameters))
+    if len(parameters) != len(arguments):
+        return None
+    chosen = {}
+    for placeholder in _PLACEHOLDERS:
+        uses = [(p, argument) for p, argument in zip(parameters, arguments, strict=True) if p.name == placeholder]
+        same = unified([Const(0, a.type.element) if p.array else a for p, a in uses] or [WRONG])
+        if same is None:
+            return None
+        chosen[placeholder] = same[0].type
+
+    def concrete(type_: Type) -> Type:
+        meant = chosen.get(type_.name, type_)
+        return meant if meant == NULL else Type(meant.name, meant.array or type_.array)
+
+    if any(type_.array and chosen.get(type_.name, NULL).array for type_ in (*parameters, signature.result)):
+        return None
+    fitted = [result for p, a in zip(parameters, arguments, strict=True) if (result := converted(a, concrete(p)))]
+    if len(fitted) < len(arguments):
+        return None
+    return Apply(signature.name, signature.sql, tuple(fitted), concrete(signature.result))
+
+
+def apply(signatures: Sequence[Signature], arguments: Sequence[Expr], span: Span, context: Context) -> Expr:
+    """A call of the first signature that fits."""
+    for signature in signatures:
+        if call := _fitted(signature, arguments):
+            return call
+    name, given = signatures[0].name, ", ".join(str(argument.type) for argument in arguments)
+    hint = f"it is {' or '.join(f'`{signature}`' for signature in signatures)}"
+    if not name[0].isalpha():
+        hint = "join text with `||`" if name == "+" and "text" in given else "convert one side, as in `x::int`"
+    return context.error("type-mismatch", f"`{name}` cannot take ({given})", span, hint=hint)

@@ -1,0 +1,43 @@
+"""The compiler: text to a plan. It reads no table and runs no user function."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from smln.check import typed
+from smln.check.checker import check
+from smln.errors import Diagnostic, ProgramError, Source
+from smln.lower.program import lower
+from smln.plan.planner import plan
+from smln.plan.steps import Plan
+from smln.schema import Value
+from smln.syntax import ast
+from smln.syntax.parser import parse_with_includes, read_source
+
+
+@dataclass(frozen=True)
+class Compiled:
+    """A program at each stage of the compiler."""
+
+    tree: ast.Program
+    typed: typed.Program
+    plan: Plan
+    warnings: tuple[Diagnostic, ...]
+
+
+def _source(program: str | os.PathLike[str]) -> Source:
+    is_text = isinstance(program, str) and ("\n" in program or (program.rstrip().endswith(".") and "(" in program))
+    return Source("program.ddl", str(program)) if is_text else read_source(Path(program))
+
+
+def compile(program: str | os.PathLike[str], constants: Mapping[str, Value] | None = None) -> Compiled:
+    """Compile a file, or a program's text. Raises `ProgramError` with all its mistakes."""
+    source = _source(program)
+    tree, mistakes = parse_with_includes(source)
+    checked, diagnostics = check(tree, Path(source.name).parent, constants or {}, mistakes)
+    if any(diagnostic.severity == "error" for diagnostic in diagnostics):
+        raise ProgramError(*diagnostics)
+    return Compiled(tree, checked, plan(lower(checked)), tuple(diagnostics))

@@ -1,0 +1,31 @@
+"""Factor graphs as text."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+from smln.execute.ground import show_factors
+from smln.execute.stage import Grounded
+
+_FACTORS_SHOWN = 20
+
+
+def show_graph(stages: Iterable[Grounded]) -> Iterator[str]:
+    for number, stage in enumerate(stages, 1):
+        yield f"stage {number}: {stage.layout.count} variables"
+        given = stage.evidence.given()
+        for name, placement in stage.layout.placements.items():
+            kind = "categorical" if placement.relation.categorical else "Boolean"
+            known = given[placement.true_slots].sum()
+            yield f"  {name}: {len(placement.starts)} {kind}, {placement.rows} rows, evidence on {known}"
+        for rule in stage.graph.rules:
+            count = len(rule.block)
+            yield f"  {rule.origin.name}: {count} factors"
+            for factor, text in enumerate(show_factors(rule, range(min(count, _FACTORS_SHOWN)), stage.layout)):
+                if rule.learned:
+                    weight = f"w[{', '.join(rule.keys[0 if rule.weight_of is None else rule.weight_of[factor]])}]"
+                else:
+                    weight = "hard" if rule.hard else f"{rule.weights[0]:g}"
+                feature = "" if rule.features is None else f" * {rule.features[factor]:g}"
+                yield f"    {weight}{feature}  {text}"
+            yield from [f"    and {count - _FACTORS_SHOWN} more"] * (count > _FACTORS_SHOWN)

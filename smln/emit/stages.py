@@ -1,0 +1,139 @@
+"""The stages that need no data: the tree, the core rules, the plan and its SQL."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Iterator
+
+from smln.check.typed import Apply, Bind, Body, Collect, Const, Derivation, Exists, Expr, Item, Maybe, Scan, Test, Var
+from smln.compiler import Compiled
+from smln.formula import show
+from smln.lower.core import Call, Grounding, Load
+from smln.plan.steps import Fixpoint, Query, Solve, Step
+from smln.syntax import ast
+
+
+def _tree(node: ast.Node, depth: int = 0) -> Iterator[str]:
+    def plain(value: object) -> bool:
+        return not isinstance(value, ast.Node | tuple) and (value is not None or isinstance(node, ast.Literal))
+
+    facts = [f"{name}={value!r}" for name, value in vars(node).items() if name != "span" and plain(value)]
+    yield f"{'  ' * depth}{' '.join([type(node).__name__, *facts])} @{node.span.line}:{node.span.column}"
+    for child in ast.children(node):
+        yield from _tree(child, depth + 1)
+
+
+def show_ast(program: Compiled) -> Iterator[str]:
+    for statement in program.tree.statements:
+        yield from _tree(statement)
+    yield from (f"Comment {comment.text!r} @{comment.line}:{comment.column}" for comment in program.tree.comments)
+
+
+def _listed(nodes: tuple[Expr | Item | None, ...]) -> str:
+    return ", ".join(map(_text, nodes))
+
+
+def _body(body: Body) -> str:
+    return _listed(body) or "true"
+
+
+def _text(node: Expr | Item | None) -> str:
+    match node:
+        case Var():
+            return node.name
+        case Const():
+            return json.dumps(node.value, ensure_ascii=False, default=str)
+        case Apply(name="::"):
+            return f"{_text(node.arguments[0])}::{node.type}"
+        case Apply(arguments=(left, right)) if not node.name[0].isalpha():
+            return f"({_text(left)} {node.name} {_text(right)})"
+        case Apply():
+            return f"{node.name}({_listed(node.arguments)})"
+        case Exists():
+            return f"EXISTS[{_body(node.body)}]"
+        case Collect():
+            return f"{{{_text(node.value)} : {_body(node.body)}}}"
+        case Scan():
+            return f"{node.relation}({_listed(node.arguments)})"
+        case Bind():
+            return f"{node.variable.name} {'in' if node.each else ':='} {_text(node.value)}"
+        case Test():
+            return _text(node.condition)
+        case Maybe():
+            return f"OPTIONAL[{_body(node.body)}]"
+    return "_"
+
+
+def _rule(rule: Derivation) -> Iterator[str]:
+    if rule.summary:
+        yield f"{rule.relation}({_listed(rule.summary.values)}) grouped by the first {rule.summary.groups} of"
+    for branch in rule.branches:
+        head = f"{'  ' if rule.summary else rule.relation}({_listed(branch.values)})"
+        yield f"{head} {'*' * rule.distinct}:- {_body(branch.body)}." if branch.body else f"{head}."
+
+
+def _factors(grounding: Grounding) -> str:
+    weight = "hard" if grounding.hard else f"weight {_text(grounding.weight) if grounding.weight else 'learned'}"
+    atoms = [f"{'any ' * ragged}{name}" for name, ragged in zip(grounding.relations, grounding.ragged, strict=True)]
+    return f"factors {grounding.origin.name}, {weight}: {show(grounding.formula, atoms)}"
+
+
+def show_core(program: Compiled) -> Iterator[str]:
+    core = program.plan.core
+    for name, table in core.tables.items():
+        yield f"{'bag' if table.bag else 'table'} {name}({', '.join(f'{c.name} {c.type}' for c in table.columns)})"
+    yield from map(_heading, core.loads)
+    yield from map(_heading, core.calls)
+    for rule in core.rules:
+        yield from _rule(rule)
+    for stage in core.stages:
+        yield f"stage {', '.join(relation.name for relation in stage.relations)}"
+        for grounding in stage.groundings:
+            yield f"  {_factors(grounding)}"
+            yield from (f"    ({_listed(branch.values)}) :- {_body(branch.body)}." for branch in grounding.branches)
+
+
+def _heading(step: Step) -> str:
+    match step:
+        case Load():
+            return f"load {step.table}"
+        case Query():
+            return f"query {step.table}"
+        case Fixpoint():
+            return f"fixpoint {', '.join(query.table for query in step.start)}"
+        case Call():
+            return f"call {step.function.name} on {step.source} into {step.table}"
+        case Solve():
+            return f"solve {', '.join(each.relation.name for each in step.variables)}"
+
+
+def _queries(step: Step) -> Iterator[tuple[str, str]]:
+    if isinstance(step, Query):
+        yield f"from {', '.join(dict.fromkeys(part.origin.name for part in step.parts)) or 'no rule'}", step.sql
+    elif isinstance(step, Fixpoint):
+        for phase, queries in (("first", step.start), ("each round", step.rounds)):
+            yield from ((f"{phase}, {q.table} {text}", sql) for q in queries for text, sql in _queries(q))
+    elif isinstance(step, Solve):
+        yield from ((f"evidence on {each.relation.name}", each.evidence) for each in step.variables)
+        yield from ((_factors(each.grounding), each.sql) for each in step.grounds)
+
+
+def show_plan(program: Compiled) -> Iterator[str]:
+    for number, step in enumerate(program.plan.steps, 1):
+        yield f"{number}. {_heading(step)}"
+        yield from (f"     {purpose}" for purpose, _ in _queries(step))
+
+
+def show_sql(program: Compiled) -> Iterator[str]:
+    for number, step in enumerate(program.plan.steps, 1):
+        yield f"-- {number}. {_heading(step)}"
+        yield from (f"-- {purpose}\n{sql};" for purpose, sql in _queries(step))
+        yield ""
+
+
+STAGES: dict[str, Callable[[Compiled], Iterator[str]]] = {
+    "ast": show_ast,
+    "core": show_core,
+    "plan": show_plan,
+    "sql": show_sql,
+}

@@ -1,0 +1,116 @@
+"""Refuses a rule that would not fit in memory, before any of it is stored."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from itertools import combinations
+
+from smln.check import typed
+from smln.check.typed import Bind, Body, Branch, Scan, Test, Var
+from smln.errors import Diagnostic, NoAnswerError
+from smln.execute.workspace import Workspace
+from smln.plan.sql import branch_query, listed
+from smln.plan.steps import Part
+
+_LOOKUPS = ("$rows", "$atoms")
+
+
+def bytes_for_row(columns: int) -> int:
+    return 48 + 24 * columns
+
+
+def bytes_for_factor(atoms: int) -> int:
+    """At the peak of grounding, simplifying and laying out for a sampler."""
+    return 80 + 60 * atoms
+
+
+def _multiplying(body: Body) -> list[Scan]:
+    """The atoms that can add matches: not the look-up of a variable whose arguments are all known."""
+    scans: list[Scan] = []
+    bound: set[str] = set()
+    for item in body:
+        for scan in () if isinstance(item, Test | Bind) else typed.scans(item):
+            new = {name for name in typed.variables(scan) - bound if not name.startswith("$row")}
+            if new or None in scan.arguments or not any(mark in scan.relation for mark in _LOOKUPS):
+                scans.append(scan)
+        bound |= set(typed.bound_by(item))
+    return scans
+
+
+def refuse_if_too_large(parts: Sequence[Part], each: int, what: str, work: Workspace, *, distinct: bool) -> None:
+    """`each` is the bytes that one of the `what` takes. With `distinct`, equal matches are stored once."""
+    most = work.settings.memory_limit // each
+    for part in parts:
+        body = part.branch.body if part.branch else ()
+        scans = _multiplying(body)
+        unnests = any(isinstance(item, Bind) and item.each for item in body)
+        if not unnests and math.prod(max(1, work.row_counts[scan.relation]) for scan in scans) <= most:
+            continue
+        first = f"(SELECT * FROM ({part.sql}) AS matches LIMIT {most + 1}) AS first"
+        with work.blaming([part]):
+            if work.engine.rows(f"SELECT count(*) FROM {first}")[0][0] <= most:
+                continue
+            if (
+                distinct
+                and work.engine.rows(f"SELECT approx_count_distinct(hash(first)) FROM {first}")[0][0] < most / 2
+            ):
+                continue
+            raise NoAnswerError(_too_large(part, scans, each, what, work))
+
+
+def _own_variables(scan: Scan) -> dict[str, Var]:
+    return {argument.name: argument for argument in scan.arguments if isinstance(argument, Var)}
+
+
+def _join_size(scans: Sequence[Scan], work: Workspace) -> float:
+    """The matches of these atoms, counted without listing them. It is exact unless the joins form a cycle."""
+    variables = [_own_variables(scan) for scan in scans]
+    order, parent = [0], {}
+    while len(order) < len(scans):
+        pairs = ((child, above) for child in range(len(scans)) if child not in order for above in order)
+        child, above = max(pairs, key=lambda pair: len(variables[pair[0]].keys() & variables[pair[1]].keys()))
+        order.append(child)
+        parent[child] = above
+
+    def shared(index: int) -> list[str]:
+        return sorted(variables[index].keys() & variables[parent[index]].keys()) if index in parent else []
+
+    def counted(index: int) -> str:
+        own = variables[index]
+        arguments = tuple(a if isinstance(a, Var | typed.Const) else None for a in scans[index].arguments)
+        alone = Branch((Scan(scans[index].relation, arguments, scans[index].span),), tuple(own.values()))
+        sql, factors = f"({branch_query(alone, [f'v {name}' for name in own], work.plan.tables)}) AS own", ["1e0"]
+        for child in (child for child, above in parent.items() if above == index):
+            on = listed(f"v {name}" for name in shared(child))
+            sql += f" JOIN ({counted(child)}) AS c{child} " + (f"USING ({on})" if on else "ON TRUE")
+            factors.append(f"c{child}.n")
+        keys = listed(f"v {name}" for name in shared(index))
+        return f"SELECT {keys + ', ' * bool(keys)}sum({' * '.join(factors)}) AS n FROM {sql} GROUP BY ({keys})"
+
+    return float(work.engine.rows(counted(0))[0][0] or 0) if scans else 0.0
+
+
+def _size(count: float) -> str:
+    return f"{count / 1e9:,.1f} GB" if count >= 1e8 else f"{count / 1e6:,.1f} MB"
+
+
+def _too_large(part: Part, scans: Sequence[Scan], each: int, what: str, work: Workspace) -> Diagnostic:
+    limit = work.settings.memory_limit
+    estimate = _join_size(scans, work)
+    amount = f"up to {estimate:,.0f} {what} ({_size(estimate * each)})"
+    if estimate * each <= limit:
+        amount = f"more than {limit // each:,} {what}"
+    message = f"{part.origin} would make {amount}, and the memory limit is {_size(limit)}"
+    hint = "add a condition that narrows it, or raise `--memory-limit`"
+    if len(scans) < 2:
+        return Diagnostic("too-large", message, (part.origin.span,), hint)
+    linked = [pair for pair in combinations(scans, 2) if _own_variables(pair[0]).keys() & _own_variables(pair[1])]
+    sized = [(_join_size(pair, work), pair) for pair in linked]
+    if max((size for size, _ in sized), default=0) * each <= limit:
+        sized = [(_join_size(pair, work), pair) for pair in combinations(scans, 2)]
+    pairs, (left, right) = max(sized, key=lambda found: found[0])
+    names = sorted(_own_variables(left).keys() & _own_variables(right))
+    how = f"on {', '.join(f'`{name}`' for name in names)}" if names else "on no variable"
+    cause = f"`{left.span.text}` joins `{right.span.text}` {how}, which gives {pairs:,.0f} pairs"
+    return Diagnostic("too-large", f"{message}: {cause}", (left.span, right.span), hint)

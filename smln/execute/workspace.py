@@ -1,0 +1,68 @@
+"""What the steps of one run share."""
+
+from __future__ import annotations
+
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from smln.engines.protocol import Engine, OutOfMemoryError, QueryError
+from smln.errors import Diagnostic, InputError, NoAnswerError, Origin, SmlnError
+from smln.plan.steps import Part, Plan
+from smln.progress import current_progress
+from smln.settings import Settings
+
+
+@dataclass
+class Workspace:
+    plan: Plan
+    engine: Engine
+    settings: Settings
+    row_counts: dict[str, int] = field(default_factory=dict)
+    source_names: dict[str, str] = field(default_factory=dict)  # where each relation was read from
+    seconds: dict[str, float] = field(default_factory=lambda: defaultdict(float))
+    warnings: list[Diagnostic] = field(default_factory=list)
+    function_failures: list[Callable[[], InputError | None]] = field(default_factory=list)
+
+    @contextmanager
+    def timing(self, phase: str, activity: str) -> Iterator[None]:
+        current_progress().start(activity)
+        began = time.perf_counter()
+        yield
+        self.seconds[phase] += time.perf_counter() - began
+
+    def create(self, table: str, sql: str) -> int:
+        self.row_counts[table] = self.engine.create(table, sql)
+        return self.row_counts[table]
+
+    def warn(self, code: str, message: str, origin: Origin | None = None, hint: str | None = None) -> None:
+        self.warnings.append(Diagnostic(code, message, (origin.span,) if origin else (), hint, "warning"))
+
+    @contextmanager
+    def blaming(self, parts: Sequence[Part]) -> Iterator[None]:
+        """Turn a failed query into an error that points at the rule, not at the SQL."""
+        try:
+            yield
+        except QueryError as error:
+            raise self._explained(error, parts) from error
+
+    def _explained(self, error: QueryError, parts: Sequence[Part]) -> SmlnError:
+        failure = next(filter(None, (recorded() for recorded in self.function_failures)), None)
+        if failure:
+            return failure
+        if isinstance(error, OutOfMemoryError):
+            spans = tuple(dict.fromkeys(part.origin.span for part in parts))
+            return NoAnswerError(Diagnostic("too-large", f"there is not enough memory for this: {error}", spans[:3]))
+        culprit = next((part for part in parts[:-1] if self._fails(part)), parts[-1] if parts else None)
+        cause = str(error).partition("\n")[0].split("Error: ", 1)[-1]
+        message = f"{culprit.origin if culprit else 'a query'} failed on its data: {cause}"
+        return InputError(Diagnostic("rule-failed", message, (culprit.origin.span,) if culprit else ()))
+
+    def _fails(self, part: Part) -> bool:
+        try:
+            self.engine.rows(f"SELECT max(hash(matches)) FROM ({part.sql}) AS matches")
+        except QueryError:
+            return True
+        return False

@@ -1,0 +1,8 @@
+"""The stated limits. Each is far above real use, and passing one is refused at once."""
+
+MAX_PROGRAM_BYTES = 10_000_000
+MAX_NESTING = 100
+MAX_FORMULA_CASES = 4096  # ways to settle a head's truth; a clause of n atoms has n + 1
+MAX_SQL_CHARACTERS = 1_000_000  # of one expression once its assignments are written out
+MAX_ROUNDS = 10_000  # of one recursion
+MAX_WEIGHT = 1e9  # times its feature value; beyond this, rounding would swallow the small weights beside it

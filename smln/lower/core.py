@@ -1,0 +1,97 @@
+"""The few forms that every program comes down to. Each fills tables, and names the tables it reads."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from smln.check.typed import Branch, Derivation, Expr, Relation
+from smln.errors import Origin
+from smln.formula import Formula
+from smln.schema import BOOL, FLOAT, INT, Column, UserFunction
+
+# Columns that the tables of a `?` relation have after its own.
+LABEL_COLUMNS = (Column("$label", BOOL), Column("$source", INT), Column("$line", INT))
+ROW_COLUMNS = (Column("$row", INT),)
+RESULT_COLUMNS = (Column("$probability", FLOAT), Column("$true", BOOL), Column("$evidence", BOOL))
+FILE_SOURCE = -1  # the `$source` of a label that comes from the relation's file
+
+
+def labels_table(relation: str) -> str:
+    """Every piece of evidence, with the number of its rule in `Core.label_sources` or its row in the file."""
+    return f"{relation}$labels"
+
+
+def atoms_table(relation: str) -> str:
+    """The rows that exist."""
+    return f"{relation}$atoms"
+
+
+def rows_table(relation: str) -> str:
+    """The rows that exist, numbered in order of their content, so that nothing depends on the order of the input."""
+    return f"{relation}$rows"
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: tuple[Column, ...]
+    bag: bool = False  # keeps duplicate rows
+
+
+@dataclass(frozen=True)
+class Load:
+    """Reads a relation's file. The file of a `?` relation may be absent, and has a `label` column."""
+
+    relation: Relation
+    table: str
+
+
+@dataclass(frozen=True)
+class Call:
+    """Passes the rows of one table through a user function."""
+
+    origin: Origin
+    function: UserFunction
+    source: str
+    table: str
+
+
+@dataclass(frozen=True)
+class Grounding:
+    """A weighted rule as queries. A match gives each atom's row or rows, then the keys, then the feature value.
+
+    A row of -1 is a value that its variable does not have. Any further values only serve to tell matches apart.
+    """
+
+    origin: Origin
+    formula: Formula
+    relations: tuple[str, ...]  # of each atom
+    ragged: tuple[bool, ...]  # whether each atom is an array of rows, and holds if any of them does
+    keys: int
+    has_feature: bool
+    branches: tuple[Branch, ...]
+    weight: Expr | None
+    hard: bool
+    distinct: bool
+
+
+@dataclass(frozen=True)
+class Stage:
+    """One factor graph. It fills the table of each relation's own name with the answer."""
+
+    relations: tuple[Relation, ...]
+    groundings: tuple[Grounding, ...]
+
+
+@dataclass(frozen=True)
+class Core:
+    tables: Mapping[str, Table]
+    loads: tuple[Load, ...]
+    rules: tuple[Derivation, ...]
+    calls: tuple[Call, ...]
+    stages: tuple[Stage, ...]
+    outputs: tuple[Relation, ...]
+    label_sources: tuple[Origin, ...]
+    scalar_functions: tuple[UserFunction, ...]
+    folder: Path

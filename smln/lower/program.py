@@ -1,0 +1,114 @@
+"""A typed program to core forms."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from smln.check.typed import Branch, Const, Derivation, Expr, Program, Relation, Scan, Var
+from smln.errors import Origin
+from smln.lower import core
+from smln.lower.builder import Builder, variables_for
+from smln.lower.core import Call, Core, Load, Stage
+from smln.lower.factors import lower_weighted
+from smln.schema import BOOL, INT, Column, Type
+
+
+def lower(program: Program) -> Core:
+    builder = Builder(program.relations)
+    derived = {derivation.relation for derivation in program.derivations}
+    loads = [
+        load
+        for _, relation in sorted(program.relations.items())
+        if (load := _declare_random(relation, builder) if relation.random else _declare(relation, derived, builder))
+    ]
+    calls: list[Call] = []
+    sources: list[Origin] = []
+    for derivation in _without_repeated_facts(program.derivations):
+        derivation = replace(derivation, branches=tuple(map(builder.branch, derivation.branches)))
+        if derivation.function:
+            derivation = _through_function(derivation, calls, builder)
+        if program.relations[derivation.relation].random:
+            derivation = _about_variables(derivation, sources)
+        builder.rules.append(derivation)
+    # In order of their text, not their place, so that moving a rule changes no sum's rounding.
+    weighted = sorted(program.weighted, key=lambda rule: rule.origin.span.text.split())
+    groundings = [lower_weighted(rule, builder) for rule in weighted]
+    stages = tuple(
+        Stage(
+            tuple(program.relations[name] for name in names),
+            tuple(grounding for grounding in groundings if grounding.relations[0] in names),
+        )
+        for names in program.stages
+    )
+    return Core(
+        builder.tables,
+        tuple(loads),
+        tuple(builder.rules),
+        tuple(calls),
+        stages,
+        tuple(relation for relation in program.relations.values() if relation.output or relation.random),
+        tuple(sources),
+        tuple(function for function in program.functions.values() if isinstance(function.returns, Type)),
+        program.folder,
+    )
+
+
+def _without_repeated_facts(derivations: tuple[Derivation, ...]) -> list[Derivation]:
+    unique: dict[object, Derivation] = {}
+    for index, each in enumerate(derivations):
+        is_fact = not (each.branches[0].body or each.summary or each.function)
+        unique.setdefault((each.relation, each.branches) if is_fact else index, each)
+    return list(unique.values())
+
+
+def _declare(relation: Relation, derived: set[str], builder: Builder) -> Load | None:
+    builder.table(relation.name, relation.columns)
+    if relation.name not in derived:
+        return Load(relation, relation.name)
+    if relation.path is None:
+        return None
+    table, values = builder.table(f"{relation.name}$input", relation.columns), variables_for(relation.columns)
+    builder.rule(Origin(relation.span), relation.name, [Scan(table, values, relation.span)], values)
+    return Load(relation, table)
+
+
+def _declare_random(relation: Relation, builder: Builder) -> Load | None:
+    name, origin = relation.name, Origin(relation.span)
+    columns = [Column(column.name, column.type) for column in relation.columns]
+    values = variables_for(columns)
+    labels = builder.table(core.labels_table(name), [*columns, *core.LABEL_COLUMNS], bag=True)
+    atoms = builder.table(core.atoms_table(name), columns)
+    builder.table(core.rows_table(name), [*columns, *core.ROW_COLUMNS])
+    builder.table(name, [*columns, *core.RESULT_COLUMNS, *core.ROW_COLUMNS])
+    builder.rule(origin, atoms, [builder.scan(labels, values, relation.span)], values)
+    if any(column.name.casefold() == "label" for column in columns):
+        return None
+    table = builder.table(f"{name}$input", [*columns, Column("label", BOOL), *core.ROW_COLUMNS])
+    label, line = Var("$label", BOOL), Var("$line", INT)
+    body = [Scan(table, (*values, label, line), relation.span)]
+    builder.rule(origin, labels, body, [*values, label, Const(core.FILE_SOURCE, INT), line])
+    return Load(relation, table)
+
+
+def _through_function(derivation: Derivation, calls: list[Call], builder: Builder) -> Derivation:
+    function = derivation.function
+    assert function and not isinstance(function.returns, Type)
+    name = f"{derivation.relation}$call{len(calls)}"
+    source = builder.table(f"{name}$arguments", function.parameters, bag=True)
+    builder.rules.append(replace(derivation, relation=source, function=None, labelled=False))
+    calls.append(Call(derivation.origin, function, source, builder.table(name, function.returns)))
+    values = variables_for(function.returns)
+    branch = Branch((Scan(name, values, derivation.origin.span),), values)
+    return Derivation(derivation.origin, derivation.relation, (branch,), labelled=derivation.labelled)
+
+
+def _about_variables(derivation: Derivation, sources: list[Origin]) -> Derivation:
+    """A rule for a `?` relation as a rule for its atoms or its labels."""
+    if not derivation.labelled:
+        return replace(derivation, relation=core.atoms_table(derivation.relation))
+    source: tuple[Expr, ...] = (Const(len(sources), INT), Const(0, INT))
+    sources.append(derivation.origin)
+    derivation = replace(derivation, relation=core.labels_table(derivation.relation), labelled=False)
+    if summary := derivation.summary:
+        return replace(derivation, summary=replace(summary, values=summary.values + source))
+    return replace(derivation, branches=tuple(Branch(each.body, each.values + source) for each in derivation.branches))

@@ -1,0 +1,93 @@
+"""Core forms to steps, each after the steps that fill the tables it reads."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+
+from smln.check import typed
+from smln.check.typed import Branch, Derivation, Relation
+from smln.lower import core
+from smln.lower.core import Core, Grounding, Stage, Table
+from smln.ordering import in_dependency_order
+from smln.plan import queries
+from smln.plan.sql import Select, branch_query, listed, union
+from smln.plan.steps import Ground, Part, Plan, Query, Solve, Step, Variables, new_rows_table
+from smln.schema import quote
+
+
+def _reads(branches: Iterable[Branch]) -> set[str]:
+    return {scan.relation for branch in branches for scan in typed.scans(*branch.body, *branch.values)}
+
+
+def plan(program: Core) -> Plan:
+    tables = dict(program.tables)
+    ready: dict[str, Step] = {load.table: load for load in program.loads}
+    needs: dict[str, set[str]] = {name: set() for name in tables}
+    rules: dict[str, list[Derivation]] = defaultdict(list)
+    for rule in program.rules:
+        rules[rule.relation].append(rule)
+        needs[rule.relation] |= _reads(rule.branches)
+    for call in program.calls:
+        ready[call.table], needs[call.table] = call, {call.source}
+    published = set()
+    for stage in program.stages:
+        first, *others = (relation.name for relation in stage.relations)
+        ready[first] = _solve(stage, tables)
+        needs[first] = _reads(branch for grounding in stage.groundings for branch in grounding.branches)
+        for relation in stage.relations:
+            rows = core.rows_table(relation.name)
+            ready[rows], needs[rows] = _numbering(relation), {core.atoms_table(relation.name)}
+            needs[first].add(rows)
+        needs |= {name: {first} for name in others}
+        published.update(others)
+    steps: list[Step] = []
+    for group in in_dependency_order(needs):
+        name = group[0]
+        if name in ready:
+            steps.append(ready[name])
+        elif len(group) > 1 or name in needs[name]:
+            tables |= {new_rows_table(member): tables[member] for member in group}
+            steps.append(queries.fixpoint({member: rules[member] for member in group}, tables))
+        elif name not in published:
+            steps.append(queries.query(name, rules[name], tables))
+    return Plan(program, tables, tuple(steps))
+
+
+def _keys(relation: Relation) -> list[str]:
+    return [column.name for column, key in zip(relation.columns, relation.identifying, strict=True) if key]
+
+
+def _numbering(relation: Relation) -> Query:
+    order = listed(dict.fromkeys([*_keys(relation), *(column.name for column in relation.columns)]))
+    atoms = quote(core.atoms_table(relation.name))
+    sql = f'SELECT *, row_number() OVER (ORDER BY {order}) - 1 AS "$row" FROM {atoms}'
+    return Query(core.rows_table(relation.name), sql, ())
+
+
+def _variables(relation: Relation) -> Variables:
+    rows, labels = quote(core.rows_table(relation.name)), quote(core.labels_table(relation.name))
+    starts = f'SELECT min("$row") AS start FROM {rows} GROUP BY {listed(_keys(relation))} ORDER BY start'
+    same = " AND ".join(f"r.{name} IS NOT DISTINCT FROM l.{name}" for name in (quote(c.name) for c in relation.columns))
+    evidence = (
+        f'SELECT "$row" AS row, "$label" AS label, "$source" AS source, "$line" AS line'
+        f' FROM {labels} AS l JOIN {rows} AS r ON {same} WHERE "$label" IS NOT NULL ORDER BY ALL'
+    )
+    return Variables(relation, starts if relation.categorical else None, evidence)
+
+
+def _ground(grounding: Grounding, tables: Mapping[str, Table]) -> Ground:
+    names = [f"a{index}" for index in range(len(grounding.relations))]
+    names += [f"k{index}" for index in range(grounding.keys)] + ["feature"] * grounding.has_feature
+    every = names + [f"x{index}" for index in range(max((len(b.values) for b in grounding.branches), default=0))]
+    with queries.blaming(grounding.origin):
+        parts = tuple(Part(grounding.origin, branch_query(each, every, tables), each) for each in grounding.branches)
+        weight = f"SELECT {Select(tables).expression(grounding.weight)}" if grounding.weight else None
+    sql = union(part.sql for part in parts)
+    if grounding.distinct:
+        sql = f"SELECT {listed(names)} FROM (SELECT DISTINCT * FROM (\n{sql}\n) AS matches) AS once"
+    return Ground(grounding, sql, parts, weight)
+
+
+def _solve(stage: Stage, tables: Mapping[str, Table]) -> Solve:
+    return Solve(tuple(map(_variables, stage.relations)), tuple(_ground(each, tables) for each in stage.groundings))

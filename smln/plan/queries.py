@@ -1,0 +1,103 @@
+"""The SQL of plain rules: sets, aggregates and semi-naive recursion."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+
+from smln.check.typed import Branch, Derivation, Scan
+from smln.errors import Diagnostic, Origin, ProgramError
+from smln.lower.core import Table
+from smln.plan.sql import Select, TooLong, branch_query, listed, union
+from smln.plan.steps import Fixpoint, Part, Query, new_rows_table
+from smln.schema import quote
+
+
+@contextmanager
+def blaming(origin: Origin) -> Iterator[None]:
+    try:
+        yield
+    except (TooLong, RecursionError):
+        hint = "compute some of its assignments in a rule of their own"
+        raise ProgramError(Diagnostic("too-deep", "this rule is too intricate", (origin.span,), hint)) from None
+
+
+def _names(table: Table) -> list[str]:
+    return [column.name for column in table.columns]
+
+
+def _aggregate(rule: Derivation, tables: Mapping[str, Table]) -> str:
+    assert rule.summary
+    inner = [f"${index}" for index in range(len(rule.branches[0].values))]
+    select = Select(tables)
+    select.variables = {name: quote(name) for name in inner}
+    values = zip(rule.summary.values, _names(tables[rule.relation]), strict=True)
+    outputs = ", ".join(f"{select.expression(value)} AS {quote(name)}" for value, name in values)
+    matches = union(branch_query(branch, inner, tables) for branch in rule.branches)
+    return f"SELECT {outputs} FROM (\n{matches}\n) AS matches GROUP BY ({listed(inner[: rule.summary.groups])})"
+
+
+def _parts(rules: Sequence[Derivation], tables: Mapping[str, Table]) -> list[Part]:
+    parts, facts = [], []
+    for rule in rules:
+        names = _names(tables[rule.relation])
+        with blaming(rule.origin):
+            if rule.summary:
+                parts.append(Part(rule.origin, _aggregate(rule, tables)))
+            elif rule.distinct and tables[rule.relation].bag:
+                matches = union(branch_query(branch, names, tables) for branch in rule.branches)
+                parts.append(Part(rule.origin, f"SELECT DISTINCT * FROM ({matches}) AS matches"))
+            elif any(branch.body for branch in rule.branches):
+                parts += [Part(rule.origin, branch_query(branch, names, tables), branch) for branch in rule.branches]
+            else:
+                row = ", ".join(map(Select(tables).expression, rule.branches[0].values))
+                facts.append((rule.origin, f"({row})"))
+    if facts:  # as one query, since there may be thousands
+        rows = ", ".join(row for _, row in facts)
+        parts.append(Part(facts[0][0], f"SELECT * FROM (VALUES {rows}) AS facts({listed(names)})"))
+    return list({part.sql: part for part in parts}.values()) if rules and not tables[rules[0].relation].bag else parts
+
+
+def _joined(table: Table, parts: Sequence[Part]) -> str:
+    if not parts:
+        columns = ", ".join(f"NULL::{column.type.sql} AS {quote(column.name)}" for column in table.columns)
+        return f"SELECT {columns} WHERE FALSE"
+    columns = ", ".join(f"{quote(column.name)}::{column.type.sql} AS {quote(column.name)}" for column in table.columns)
+    return (
+        f"SELECT {'' if table.bag else 'DISTINCT '}{columns} FROM (\n{union(part.sql for part in parts)}\n) AS matches"
+    )
+
+
+def query(table: str, rules: Sequence[Derivation], tables: Mapping[str, Table]) -> Query:
+    parts = _parts(rules, tables)
+    return Query(table, _joined(tables[table], parts), tuple(parts))
+
+
+def _recursive_scans(branch: Branch, members: Collection[str]) -> list[int]:
+    return [index for index, item in enumerate(branch.body) if isinstance(item, Scan) and item.relation in members]
+
+
+def _on_new_rows(branch: Branch, members: Collection[str]) -> Iterator[Branch]:
+    for index in _recursive_scans(branch, members):
+        scan = branch.body[index]
+        assert isinstance(scan, Scan)
+        fresh = replace(scan, relation=new_rows_table(scan.relation))
+        yield Branch((*branch.body[:index], fresh, *branch.body[index + 1 :]), branch.values)
+
+
+def fixpoint(rules: Mapping[str, Sequence[Derivation]], tables: Mapping[str, Table]) -> Fixpoint:
+    start, rounds = [], []
+    for table, own in rules.items():
+        first = [replace(r, branches=tuple(b for b in r.branches if not _recursive_scans(b, rules))) for r in own]
+        later = [replace(r, branches=tuple(new for b in r.branches for new in _on_new_rows(b, rules))) for r in own]
+        start.append(query(table, [rule for rule in first if rule.branches], tables))
+        found = query(table, [rule for rule in later if rule.branches], tables)
+        same = " AND ".join(
+            f"old.{name} IS NOT DISTINCT FROM found.{name}" for name in map(quote, _names(tables[table]))
+        )
+        sql = (
+            f"SELECT * FROM ({found.sql}) AS found\nWHERE NOT EXISTS (SELECT 1 FROM {quote(table)} AS old WHERE {same})"
+        )
+        rounds.append(replace(found, sql=sql))
+    return Fixpoint(tuple(start), tuple(rounds))
