@@ -13,9 +13,9 @@ from smln.cli import display, options
 @click.command("check")
 @options.program
 @options.quiet
-def command(program: str, constants: dict[str, str], quiet: bool) -> None:
+def command(program: str, constants: dict[str, str], evidence: str | None, quiet: bool) -> None:
     """Report a program's mistakes. Reads no table and runs no user function."""
-    compiled = smln.compile(Path(program), constants)
+    compiled = smln.compile(Path(program), constants, evidence=evidence)
     display.show_diagnostics(compiled.warnings)
     if not quiet:
         warnings = f", {display.counted(len(compiled.warnings), 'warning')}" if compiled.warnings else ""

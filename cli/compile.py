@@ -17,9 +17,9 @@ from smln.emit.stages import STAGES
 @click.option("--emit", type=click.Choice([*STAGES, "graph"]), default="plan", help="What to print. Default: plan.")
 @options.inputs
 @options.resources
-def command(program: str, constants: dict[str, str], emit: str, **settings: Any) -> None:
+def command(program: str, constants: dict[str, str], evidence: str | None, emit: str, **settings: Any) -> None:
     """Print a stage of the compiler. `graph` reads the data."""
-    compiled = smln.compile(Path(program), constants)
+    compiled = smln.compile(Path(program), constants, evidence=evidence)
     display.show_diagnostics(compiled.warnings)
     if emit in STAGES:
         lines = STAGES[emit](compiled)

@@ -51,6 +51,7 @@ program = _all(
     click.option(
         "--set", "constants", metavar="NAME=VALUE", multiple=True, callback=_pairs, help="Override a `const`."
     ),
+    click.option("--evidence", type=click.Path(dir_okay=False), metavar="FILE", help="The evidence for a .uai model."),
 )
 inputs = click.option(
     "--input", "inputs", metavar="NAME=PATH", multiple=True, callback=_pairs, help="Read a relation from this file."

@@ -22,10 +22,12 @@ from smln.cli.summary import show_summary
 @options.inference
 @options.resources
 @options.quiet
-def command(program: str, constants: dict[str, str], out: str, quiet: bool, **settings: Any) -> None:
+def command(
+    program: str, constants: dict[str, str], evidence: str | None, out: str, quiet: bool, **settings: Any
+) -> None:
     """Run a program and write its results."""
     began = time.perf_counter()
-    compiled = smln.compile(Path(program), constants)
+    compiled = smln.compile(Path(program), constants, evidence=evidence)
     display.show_diagnostics(compiled.warnings)
     with display.progress(quiet) as progress:
         result = smln.run(compiled, out=out, progress=progress, **options.given(settings))

@@ -10,7 +10,8 @@ from smln.progress import Progress
 
 if TYPE_CHECKING:
     from smln.api import run
-    from smln.compiler import Compiled, compile
+    from smln.compiler import Compiled
+    from smln.loading import compile
     from smln.result import Result, Table
     from smln.settings import Settings
 
@@ -33,7 +34,7 @@ __all__ = [
 # Loaded on first use, so that checking a program does not wait for numpy and DuckDB.
 _HOMES = {
     "run": "api",
-    "compile": "compiler",
+    "compile": "loading",
     "Compiled": "compiler",
     "Result": "result",
     "Table": "result",

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from smln.backends.registry import load_backend
-from smln.compiler import Compiled, compile
+from smln.compiler import Compiled
 from smln.engines.embedded import DuckDB
 from smln.errors import Diagnostic, InputError, NoAnswerError, did_you_mean
 from smln.execute.executor import stages
@@ -18,6 +18,7 @@ from smln.execute.report import Report
 from smln.execute.stage import Grounded, infer, publish
 from smln.execute.workspace import Workspace
 from smln.io.folder import check_folder
+from smln.loading import compile
 from smln.plan.sql import listed
 from smln.progress import Progress, reporting_to
 from smln.result import Highlight, Result, Table, file_names
@@ -47,7 +48,7 @@ def run(
     Raises `ProgramError`, `InputError` or `NoAnswerError`.
     """
     compiled = _compiled(program, constants)
-    sources = locate_inputs(compiled.plan.core, inputs or {})
+    sources = locate_inputs(compiled.plan.core, {**compiled.tables, **(inputs or {})})
     paths = [source for source in sources.values() if isinstance(source, Path)]
     if out is not None:
         check_folder(Path(out), file_names((each.name for each in compiled.plan.core.outputs), format), paths)
@@ -75,7 +76,7 @@ def graphs(
 ) -> Iterator[Grounded]:
     """Each stage's factor graph. Every stage but the last is solved, since later ones read its answer."""
     compiled = _compiled(program, constants)
-    sources = locate_inputs(compiled.plan.core, inputs or {})
+    sources = locate_inputs(compiled.plan.core, {**compiled.tables, **(inputs or {})})
     with _workspace(compiled, Settings(**settings), None) as work:
         for number, stage in enumerate(stages(work, sources, _declared(functions or {}, compiled)), 1):
             yield stage

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from smln.check import typed
@@ -26,6 +26,7 @@ class Compiled:
     typed: typed.Program
     plan: Plan
     warnings: tuple[Diagnostic, ...]
+    tables: Mapping[str, object] = field(default_factory=dict)  # the inputs that a translated program comes with
 
 
 def _source(program: str | os.PathLike[str]) -> Source:
@@ -35,7 +36,10 @@ def _source(program: str | os.PathLike[str]) -> Source:
 
 def compile(program: str | os.PathLike[str], constants: Mapping[str, Value] | None = None) -> Compiled:
     """Compile a file, or a program's text. Raises `ProgramError` with all its mistakes."""
-    source = _source(program)
+    return compile_source(_source(program), constants)
+
+
+def compile_source(source: Source, constants: Mapping[str, Value] | None) -> Compiled:
     tree, mistakes = parse_with_includes(source)
     checked, diagnostics = check(tree, Path(source.name).parent, constants or {}, mistakes)
     if any(diagnostic.severity == "error" for diagnostic in diagnostics):

@@ -1,0 +1,1 @@
+"""Other systems' files, translated to smln programs."""
