@@ -140,7 +140,7 @@ def _of_typed(column: Column, cell: str, stored: str) -> Reading:
 def _typed_value(cell: str, text: str, stored: str, type: Type) -> str:
     if stored == type.sql and type != Type("float", array=True):
         return cell
-    if (stored.endswith("INT") or stored.endswith("INTEGER") or stored == "DOUBLE") and type in (INT, FLOAT):
+    if stored.endswith(("INT", "INTEGER", "DOUBLE")) and type in (INT, FLOAT):
         cast = f"TRY_CAST({cell} AS {type.sql})"
         return f"CASE WHEN TRY_CAST({cast} AS {stored}) = {cell} THEN {cast} END"
     if stored == "BLOB":
