@@ -127,6 +127,7 @@ def test_a_column_or_an_option_settles_a_spelling(read, cells, type, options, va
         (CLEAN + "3,a,1,2\n", "f.csv, row 3 .*has 4"),
         (CLEAN + '3,"a,1\n4,b,1\n', "f.csv, row 3 .*quoted"),
         (CLEAN + "3.5,a,1\n", "f.csv, row 3, column `id`: '3.5'"),
+        (CLEAN + "3,a,-\n", "row 3, column `rent`: '-'.*`null`"),
         ("id;full_name;rent\n1;a;1.234\n", "row 1, column `rent`: '1.234' is ambiguous.*decimal"),
         (CLEAN.encode("cp1252"), "not UTF-8.*encoding"),
         ("", "is empty"),

@@ -14,7 +14,7 @@ from smln.io.options import ReadOptions
 from smln.io.spellings import is_standard_first, spellings
 from smln.schema import BOOL, DATE, FLOAT, INT, TEXT, TIMESTAMP, Column, Type, literal, quote
 
-_NULL_WORDS = ("", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "nil", "\\n", "-", "\u2013", "\u2014")
+_NULL_WORDS = ("", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "nil", "\\n")
 _HINTS = {
     BOOL: "write true or false",
     INT: "declare the column float or text, or give @input a `decimal` mark or a `null` word",
