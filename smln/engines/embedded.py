@@ -75,7 +75,7 @@ class DuckDB:
             self._connection.unregister("$incoming")
 
     def define(self, name: str, function: Callable[..., Any], parameters: Sequence[Type], result: Type) -> None:
-        types = [self._connection.sqltype(parameter.sql) for parameter in parameters]
+        types: list[Any] = [self._connection.sqltype(parameter.sql) for parameter in parameters]
         special = FunctionNullHandling.SPECIAL
         self._connection.create_function(
             name, function, types, self._connection.sqltype(result.sql), null_handling=special
