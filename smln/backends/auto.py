@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from smln.arrays import Floats, Ints
+from smln.backends.partition.expansion import expanded
 from smln.backends.protocol import Request, Solution, Unsolved
 from smln.backends.registry import BUILT_IN, load_backend
 from smln.graph.problem import Problem
@@ -33,11 +34,15 @@ class _Share:
     seconds: float
 
 
-def solve(problem: Problem, request: Request, backend: str = "auto") -> Answer:
+def solve(problem: Problem, request: Request, backend: str = "auto", *, approximate: bool = False) -> Answer:
     """Raises `Infeasible`, `Unsolved`, or `InputError` for an unknown backend."""
     named = None if backend == "auto" else load_backend(backend)
     if not problem.count:
         return Answer(Solution(np.zeros(0), gap=0.0 if request.map else None), {})
+    if problem.equivalence is not None:
+        expansion = expanded(problem, problem.equivalence)
+        answer = solve(expansion.problem, request, backend)
+        return replace(answer, solution=expansion.restored(answer.solution))
     if named is not None:
         return Answer(named.solve(problem, request), {backend: problem.count})
     began = time.monotonic()

@@ -56,6 +56,39 @@ class Terms:
         return Terms(self.literals, weights, self.tags)
 
 
+APART = -1  # in place of a slot: the pair has no variable, and its items never share a block
+
+
+@dataclass(frozen=True)
+class Equivalence:
+    """Pairs of distinct items, each with the true slot of a Boolean variable that belongs to no other pair.
+
+    The items of each connected component of the pairs are partitioned, and each partition is one world. A pair's
+    variable is true exactly when its items share a block.
+    """
+
+    left: Ints
+    right: Ints
+    slots: Ints
+
+    @cached_property
+    def count(self) -> int:
+        return int(max(self.left.max(initial=-1), self.right.max(initial=-1))) + 1
+
+    @cached_property
+    def components(self) -> Ints:
+        """Each item's connected component."""
+        return connected_components(self.count, self.left, self.right)
+
+    def restricted(self, slots: Ints, live: Bools) -> Equivalence | None:
+        """With these slots, and only the components that have a `live` pair, their items numbered afresh."""
+        if not live.any():
+            return None
+        items = np.bincount(self.components[self.left[live]], minlength=self.count)[self.components] > 0
+        number, kept = np.cumsum(items, dtype=np.int32) - 1, items[self.left]
+        return Equivalence(number[self.left[kept]], number[self.right[kept]], slots[kept])
+
+
 @dataclass(frozen=True)
 class Problem:
     """Variables with their scores. `simplify` makes these, and backends may rely on the following.
@@ -65,11 +98,14 @@ class Problem:
     - A term's literals are on distinct variables, in ascending order of variable. No two terms have the same literals.
     - A literal on a two-state variable is never negated. A soft pair is never negated either, and uses only the
       second state of a two-state variable, so the soft pairs between Booleans are an Ising model in 0/1 form.
+    - `equivalence` is None by the time a backend sees the problem. Until then, two items may have several pairs, a
+      pair may be `APART`, and no pair's variable has a `unary` of -inf.
     """
 
     offsets: Ints  # int64
     unary: Floats
     terms: tuple[Terms, ...] = ()
+    equivalence: Equivalence | None = None
 
     @property
     def count(self) -> int:
@@ -96,7 +132,7 @@ class Problem:
         return np.asarray((chosen[slots_of(literals)] != (literals < 0)).all(axis=1))
 
     def score(self, states: Ints) -> float:
-        """The log of a world's unnormalised probability: -inf if it is forbidden."""
+        """The log of a world's unnormalised probability: -inf if a term or `unary` forbids it."""
         total = self.unary[self.offsets[:-1] + states].sum()
         return float(total + sum(terms.weights[self.holds(terms.literals, states)].sum() for terms in self.terms))
 
@@ -109,12 +145,22 @@ class Problem:
         new_slot[slots] = np.arange(len(slots))
         inside = (terms.take(new_slot[slots_of(terms.literals[:, 0])] >= 0) for terms in self.terms)
         kept = tuple(terms.with_literals(renumbered(terms.literals, new_slot)) for terms in inside if len(terms))
-        return Problem(starts_of(self.sizes[variables]), self.unary[slots], kept)
+        pairs = self.equivalence
+        if pairs is not None:
+            moved = np.where(pairs.slots == APART, APART, new_slot[pairs.slots])
+            pairs = pairs.restricted(moved, moved >= 0)
+        return Problem(starts_of(self.sizes[variables]), self.unary[slots], kept, pairs)
 
     @cached_property
     def components(self) -> Ints:
         """Each variable's connected component, numbered from 0 in order of first variable."""
         scopes = [self.variables_of(terms.literals) for terms in self.terms]
+        if (pairs := self.equivalence) is not None:
+            live = pairs.slots != APART
+            variables, owner = self.variable_of_slot[pairs.slots[live]], pairs.components[pairs.left[live]]
+            first = np.full(pairs.count, self.count, np.int32)
+            np.minimum.at(first, owner, variables)
+            scopes.append(np.stack([first[owner], variables], axis=1))
         left = np.concatenate([np.zeros(0, np.int32), *(scope[:, :-1].ravel() for scope in scopes)])
         right = np.concatenate([np.zeros(0, np.int32), *(scope[:, 1:].ravel() for scope in scopes)])
         return connected_components(self.count, left, right)

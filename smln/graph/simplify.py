@@ -2,14 +2,24 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from smln.arrays import Bools, Floats, Ints, starts_of
 from smln.graph import rewrite
-from smln.graph.problem import Infeasible, Problem, Terms, renumbered, slots_of
+from smln.graph.problem import (
+    APART,
+    Equivalence,
+    Infeasible,
+    Problem,
+    Terms,
+    connected_components,
+    renumbered,
+    slots_of,
+)
 
 # Each round passes over all hard terms, so a long chain of implications is left to the backends.
 _PROPAGATION_ROUNDS = 50
@@ -43,7 +53,7 @@ class Reduction:
             else:
                 longer.append(terms)
         merged = map(rewrite.merge, rewrite.by_arity(longer))
-        return Problem(self.space.offsets, unary, tuple(terms for terms in merged if len(terms)))
+        return replace(self.space, unary=unary, terms=tuple(terms for terms in merged if len(terms)))
 
     def expand(self, values: Floats) -> Floats:
         """Values for the slots left as values for the original slots."""
@@ -81,27 +91,72 @@ def _ruled_out(space: Problem, hard: Sequence[Terms]) -> Bools:
     return out
 
 
-def reduce(offsets: Ints, allowed: Bools, hard: Iterable[Terms]) -> Reduction:
-    """Apply the evidence (`allowed`, for each slot) and what the forbidden conjunctions in `hard` then force."""
+def _side_by_side(equivalences: Iterable[Equivalence]) -> Equivalence:
+    """Several equivalences are one whose items never meet."""
+    columns, first = [np.zeros((3, 0), np.int32)], 0
+    for each in equivalences:
+        columns.append(np.stack([each.left + first, each.right + first, each.slots]))
+        first += each.count
+    return Equivalence(*np.concatenate(columns, axis=1, dtype=np.int32))
+
+
+def _merged(pairs: Equivalence, certain: Bools) -> Equivalence:
+    """The same pairs, once the items that are certainly together are one item."""
+    true = certain[pairs.slots]
+    item = connected_components(pairs.count, pairs.left[true], pairs.right[true])
+    return Equivalence(item[pairs.left], item[pairs.right], pairs.slots)
+
+
+def _implied(pairs: Equivalence, allowed: Bools) -> Terms:
+    """Forbid a pair to be false within a merged item, or true beside a pair that is false."""
+    inside = pairs.left == pairs.right
+    keys = np.minimum(pairs.left, pairs.right).astype(np.int64) * pairs.count + np.maximum(pairs.left, pairs.right)
+    beside = np.isin(keys, keys[~allowed[pairs.slots]])
+    literals = np.concatenate([~pairs.slots[inside], pairs.slots[beside]])
+    return Terms(literals[:, None], np.full(len(literals), -np.inf))
+
+
+def _still_open(pairs: Equivalence, allowed: Bools, certain: Bools) -> Equivalence | None:
+    """A false pair stays, as `APART`: it keeps its items apart, and also in one component."""
+    between = pairs.left != pairs.right
+    pairs = Equivalence(pairs.left[between], pairs.right[between], pairs.slots[between])
+    new_slot, live = np.cumsum(allowed & ~certain, dtype=np.int32) - 1, allowed[pairs.slots]
+    return pairs.restricted(np.where(live, new_slot[pairs.slots], APART), live)
+
+
+def reduce(offsets: Ints, allowed: Bools, hard: Iterable[Terms], equivalences: Iterable[Equivalence] = ()) -> Reduction:
+    """Apply the evidence (`allowed`, for each slot), and what `hard` terms and equivalences then force."""
+    pairs = _side_by_side(equivalences)
     whole = Problem(offsets, np.zeros(offsets[-1]))
     pending = rewrite.by_arity(rewrite.separate(hard, whole))
-    for rounds_left in reversed(range(_PROPAGATION_ROUNDS)):
+    for rounds in itertools.count(1):
         left = _states_left(whole, allowed)
         certain = allowed & np.repeat(left == 1, whole.sizes)
-        pending = rewrite.by_arity(rewrite.fold(pending, allowed, certain))
+        pairs = _merged(pairs, certain)
+        implied = rewrite.fold([_implied(pairs, allowed)] if len(pairs.slots) else [], allowed, certain)
+        untagged = (Terms(terms.literals, terms.weights) for terms in rewrite.fold(pending, allowed, certain))
+        pending = rewrite.by_arity([*untagged, *implied])
         out = _ruled_out(whole, pending)
-        if not out.any() or not rounds_left:
+        if not out.any():
+            break
+        if (
+            rounds >= _PROPAGATION_ROUNDS
+            and not np.isin(whole.variable_of_slot[out], whole.variable_of_slot[pairs.slots]).any()
+        ):
             break
         allowed = allowed & ~out
     _states_left(whole, allowed & ~out)
     space = Problem(starts_of(left[left > 1]), np.where(out[allowed & ~certain], -np.inf, 0.0))
     longer = _restated((terms for terms in pending if terms.arity > 1), allowed, certain, space)
     forbidden = (rewrite.merge(terms.with_weights(np.full(len(terms), -np.inf))) for terms in rewrite.by_arity(longer))
-    return Reduction(allowed, certain, Problem(space.offsets, space.unary, tuple(forbidden)))
+    space = replace(space, terms=tuple(forbidden), equivalence=_still_open(pairs, allowed, certain))
+    return Reduction(allowed, certain, space)
 
 
-def simplify(offsets: Ints, many: Sequence[Terms]) -> tuple[Problem, Reduction]:
+def simplify(
+    offsets: Ints, many: Sequence[Terms], equivalences: Iterable[Equivalence] = ()
+) -> tuple[Problem, Reduction]:
     """The problem for terms in any form, soft or with a weight of -inf."""
     hard = [terms.take(np.isneginf(terms.weights)) for terms in many]
-    reduction = reduce(offsets, np.ones(offsets[-1], bool), hard)
+    reduction = reduce(offsets, np.ones(offsets[-1], bool), hard, equivalences)
     return reduction.problem(terms.take(np.isfinite(terms.weights)) for terms in many), reduction

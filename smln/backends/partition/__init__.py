@@ -1,0 +1,1 @@
+"""Inference under an equivalence, whose worlds are partitions."""
