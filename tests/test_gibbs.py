@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from smln.backends.gibbs import arrange
 from smln.backends.gibbs.backend import Gibbs
 from smln.backends.gibbs.layout import lay_out
+from smln.backends.gibbs.moments import SampledMoments
 from smln.backends.protocol import Request, Unsolved
 from smln.graph.problem import Problem, Terms
 from smln.graph.simplify import simplify
@@ -179,3 +180,22 @@ assert np.isfinite(Gibbs().costs(Problem(np.array([0, 2]), np.zeros(2)), Request
 assert "numba" not in sys.modules
 """
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+@pytest.mark.parametrize(("sizes", "arities", "hard"), [([2] * 7, (2, 3), 0), ([2, 3, 2, 4, 2, 3], (2, 3, 4), 2)])
+def test_moments_follow_the_weights(sizes, arities, hard):
+    problem = random_problem(sizes, arities, 14, hard)
+    source = SampledMoments(problem, 0, 8, 1500, 2)
+    worlds = np.array(list(itertools.product(*map(range, problem.sizes))))
+    for scale in (0, -0.7):
+        weights = [terms.weights.copy() for terms in problem.terms]
+        for part in weights:
+            part[np.isfinite(part)] *= scale
+        changed = Problem(problem.offsets, problem.unary / 2, tuple(map(Terms.with_weights, problem.terms, weights)))
+        found = source.moments(changed.unary, weights)
+        np.testing.assert_allclose(found.slots, brute_force(changed)[0], atol=0.025)
+        mass = np.exp([changed.score(world) for world in worlds])
+        for terms, held in zip(problem.terms, found.terms, strict=True):
+            truth = mass @ [problem.holds(terms.literals, world) for world in worlds] / mass.sum()
+            np.testing.assert_allclose(held, truth, atol=0.025)
+    assert np.isfinite([problem.score(world) for world in source.states]).tolist() == [True] * 8

@@ -59,11 +59,11 @@ def _fold(codes: Ints, weights: Floats, cursors: Unsigned, others: Unsigned, sig
                 others[entry * (arity - 1) + step - 1] = codes[term, other]
 
 
-def folded(codes: Ints, weights: Floats, cells: int) -> tuple[Unsigned, Unsigned, Floats]:
+def folded(codes: Ints, weights: Floats, cells: int, dtype: type = np.float32) -> tuple[Unsigned, Unsigned, Floats]:
     """Each term copied beside each of its cells: (row starts, the other literals, the gain if the cell is on)."""
     starts = _cursors(codes.ravel() >> 1, cells)
     others = np.empty(codes.size * (codes.shape[1] - 1), np.uint32)
-    signed = np.empty(codes.size, np.float32)
+    signed: Floats = np.empty(codes.size, dtype)
     _fold(codes, weights, starts, others, signed)
     return starts, others, signed
 

@@ -56,4 +56,6 @@ class Gibbs:
         found = outcome.estimate
         updates = sweeper.sweeps * problem.count
         sampling = Sampling(updates, sweeper.seconds, _largest(found.r_hat), _largest(found.std_error))
-        return Solution(layout.slot_values(found.mean), sampling=sampling, unsettled=outcome.unsettled)
+        values = layout.slot_values(found.mean)
+        values /= np.add.reduceat(values, problem.offsets[:-1])[problem.variable_of_slot]
+        return Solution(values, sampling=sampling, unsettled=outcome.unsettled)

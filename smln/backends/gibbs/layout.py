@@ -96,22 +96,25 @@ def _slot_codes(problem: Problem, order: Unsigned, variable_cells: Ints) -> Ints
     return np.asarray(codes)
 
 
-def _codes(terms: Terms, code_of_slot: Ints) -> Ints:
+def term_codes(terms: Terms, code_of_slot: Ints) -> Ints:
     codes = code_of_slot.take(slots_of(terms.literals))
     codes ^= terms.literals < 0
     return np.ascontiguousarray(codes)
 
 
+def cell_biases(unary: Floats, code_of_slot: Ints, cells: int) -> Floats:
+    by_code = np.bincount(code_of_slot, np.where(np.isneginf(unary), 0.0, unary), 2 * cells)
+    return np.asarray(by_code[::2] - by_code[1::2], np.float64)
+
+
 def _folded(problem: Problem, to_fold: dict[int, Terms], code_of_slot: Ints, cells: int) -> Folded:
-    unary = np.where(np.isneginf(problem.unary), 0.0, problem.unary)
-    bias = np.bincount(code_of_slot, unary, 2 * cells).astype(np.float64, copy=False)
     pairs, triples = (
-        arrange.folded(_codes(terms, code_of_slot), np.ascontiguousarray(terms.weights), cells)
+        arrange.folded(term_codes(terms, code_of_slot), np.ascontiguousarray(terms.weights), cells)
         for terms in to_fold.values()
     )
     starts, others, weights = pairs
     others >>= 1  # the normal form has no soft pair that wants a cell off
-    return Folded(bias[::2] - bias[1::2], starts, others, weights, *triples)
+    return Folded(cell_biases(problem.unary, code_of_slot, cells), starts, others, weights, *triples)
 
 
 def _entries(codes: list[Ints], cells: int) -> tuple[Unsigned, Unsigned]:
@@ -143,7 +146,7 @@ def lay_out(problem: Problem) -> Layout:
     code_of_slot = _slot_codes(problem, order, variable_cells)
     folded = _folded(problem, to_fold, code_of_slot, cells)
     work = 4 * block_cells + folded.pair_starts[block_cells] + folded.triple_starts[block_cells]
-    counted, counted_codes = None, [_codes(terms, code_of_slot) for terms in to_count]
+    counted, counted_codes = None, [term_codes(terms, code_of_slot) for terms in to_count]
     if general.any():
         starts, entries = _entries(counted_codes, cells)
         weights = np.concatenate([np.zeros(0), *(terms.weights for terms in to_count)])

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterable
 
 from smln.backends.gibbs.chain import Chain, spread_chain
 from smln.backends.gibbs.sweeper import Sweeper
+from smln.backends.protocol import Unsolved
 from smln.graph.problem import Problem
 
 _REPAIR_WORK = 300_000_000  # for each chain
@@ -24,3 +26,17 @@ def start_chains(problem: Problem, sweeper: Sweeper, seed: int, numbers: Iterabl
         if sweeper.out_of_time:
             break
     return chains
+
+
+def allowed_chains(problem: Problem, sweeper: Sweeper, seed: int, count: int) -> list[Chain]:
+    """Chains that all keep the hard terms: one that found no allowed world borrows another's."""
+    layout = sweeper.layout
+    # Hard rules are often easy to meet from a corner, so the corners are tried even for one chain.
+    started = start_chains(problem, sweeper, seed, range(max(count, 3) if layout.counted_codes else count))
+    allowed = [chain for chain in started if chain.is_allowed(layout)]
+    if not allowed:
+        raise Unsolved("the sampler found no world that keeps every hard rule")
+    for chain, donor in zip(started, itertools.cycle(allowed)):
+        if not chain.is_allowed(layout):
+            chain.move_to(donor)
+    return started[:count]
