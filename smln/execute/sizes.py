@@ -47,14 +47,12 @@ def refuse_if_too_large(parts: Sequence[Part], each: int, what: str, work: Works
         unnests = any(isinstance(item, Bind) and item.each for item in body)
         if not unnests and math.prod(max(1, work.row_counts[scan.relation]) for scan in scans) <= most:
             continue
-        first = f"(SELECT * FROM ({part.sql}) AS matches LIMIT {most + 1}) AS first"
+        first = f'(SELECT * FROM ({part.sql}) AS matches LIMIT {most + 1}) AS "$first"'
         with work.blaming([part]):
             if work.engine.rows(f"SELECT count(*) FROM {first}")[0][0] <= most:
                 continue
-            if (
-                distinct
-                and work.engine.rows(f"SELECT approx_count_distinct(hash(first)) FROM {first}")[0][0] < most / 2
-            ):
+            different = f'SELECT approx_count_distinct(hash("$first")) FROM {first}'
+            if distinct and work.engine.rows(different)[0][0] < most / 2:
                 continue
             raise NoAnswerError(_too_large(part, scans, each, what, work))
 

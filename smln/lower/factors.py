@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import product
 
 from smln.check import typed
 from smln.check.typed import (
@@ -71,28 +72,45 @@ def _reading_results(branch: WeightedBranch, builder: Builder) -> WeightedBranch
 
 def _create(rule: WeightedRule, branch: WeightedBranch, builder: Builder) -> None:
     """Create each Boolean atom whose arguments the body binds, or else the body and its premises."""
-    from_body = set(typed.bound_by(*branch.given))
     from_head = {name for atom in branch.atoms if atom.within is None for name in _binds(atom.scan.arguments)}
+    late = (from_head | set(typed.bound_by(*branch.after))) - set(typed.bound_by(*branch.given))
     for atom in branch.atoms:
         if atom.within is not None or builder.relations[atom.scan.relation].categorical:
             continue
-        body, bound = list(branch.given), set(from_body)
-        unbound = from_head | set(typed.bound_by(*branch.after))
-        if typed.variables(atom.scan) & unbound - bound:
-            premises = [branch.atoms[index] for index in atom.premises if branch.atoms[index].within is None]
-            bound |= {name for premise in premises for name in _binds(premise.scan.arguments)}
+        tests: list[Item] = []
+        premises: dict[int, Scan] = {}
+        unbound = set(late)
+        if typed.variables(atom.scan) & unbound:
+            premises = {i: branch.atoms[i].scan for i in atom.premises if branch.atoms[i].within is None}
+            unbound -= {name for premise in premises.values() for name in _binds(premise.arguments)}
             for item in branch.after:
                 assigned = {item.variable.name} if isinstance(item, Bind) else set()
-                if typed.variables(item) & unbound <= bound | assigned:
-                    body.append(item)
-                    bound |= assigned
-            body[len(branch.given) : len(branch.given)] = (
-                _existing(premise.scan, unbound - bound) for premise in premises
-            )
+                if typed.variables(item) & unbound <= assigned:
+                    tests.append(item)
+                    unbound -= assigned
         values = [value for value in atom.scan.arguments if value]
-        if not typed.variables(*values) & unbound - bound:
-            known = [Test(typed.is_known(value)) for value in values]
-            builder.rule(rule.origin, atoms_table(atom.scan.relation), [*body, *known], values)
+        if not typed.variables(*values) & unbound:
+            tests += [Test(typed.is_known(value)) for value in values]
+            for scans in _premise_matches(rule, premises, late, builder):
+                body = [*branch.given, *(_existing(scan, unbound) for scan in scans), *tests]
+                builder.rule(rule.origin, atoms_table(atom.scan.relation), body, values)
+
+
+def _premise_matches(
+    rule: WeightedRule, premises: Mapping[int, Scan], late: set[str], builder: Builder
+) -> Iterator[list[Scan]]:
+    """Ways for premises to bind variables. One that matters when false, as in `!T(k, 1) =>`, needs only its key."""
+    needed = dict(premises)
+    for index, scan in premises.items():
+        if not truth(rule.formula, {index: False}):
+            keys = zip(scan.arguments, builder.relations[scan.relation].identifying, strict=True)
+            needed[index] = replace(scan, arguments=tuple(value if key else None for value, key in keys))
+    missing = late - {name for scan in needed.values() for name in _binds(scan.arguments)}
+    binders = (
+        [index for index, scan in premises.items() if name in _binds(scan.arguments)] for name in sorted(missing)
+    )
+    for chosen in dict.fromkeys(map(frozenset, product(*filter(None, binders)))):
+        yield [premises[index] if index in chosen else needed[index] for index in premises]
 
 
 def _existing(premise: Scan, unbound: set[str]) -> Scan:
