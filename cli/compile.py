@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -14,19 +15,30 @@ from smln.emit.stages import STAGES
 
 @click.command("compile")
 @options.program
-@click.option("--emit", type=click.Choice([*STAGES, "graph"]), default="plan", help="What to print. Default: plan.")
+@click.option(
+    "--emit", type=click.Choice([*STAGES, "graph", "uai", "lp"]), default="plan", help="What to print. Default: plan."
+)
 @options.inputs
+@options.model
 @options.resources
 def command(program: str, constants: dict[str, str], evidence: str | None, emit: str, **settings: Any) -> None:
-    """Print a stage of the compiler. `graph` reads the data."""
+    """Print a stage of the compiler. `graph`, `uai` and `lp` read the data; the last two give the last stage."""
     compiled = smln.compile(Path(program), constants, evidence=evidence)
     display.show_diagnostics(compiled.warnings)
-    if emit in STAGES:
-        lines = STAGES[emit](compiled)
-    else:
-        from smln.api import graphs
-        from smln.emit.graph import show_graph
-
-        lines = show_graph(graphs(compiled, **options.given(settings)))
-    for line in lines:
+    for line in STAGES[emit](compiled) if emit in STAGES else _grounded(compiled, emit, options.given(settings)):
         click.echo(line)
+
+
+def _grounded(compiled: smln.Compiled, emit: str, settings: dict[str, Any]) -> Iterable[str]:
+    from smln.api import graphs
+    from smln.emit.graph import show_graph
+    from smln.emit.solvers import show_lp, show_uai
+
+    if emit == "graph":
+        yield from show_graph(graphs(compiled, **settings))
+        return
+    if not compiled.typed.stages:
+        raise click.UsageError("the program has no `?` relation, so it has no factor graph")
+    for number, stage in enumerate(graphs(compiled, learn=True, **settings), 1):
+        if number == len(compiled.typed.stages):
+            yield from show_uai(stage) if emit == "uai" else show_lp(stage)

@@ -8,6 +8,8 @@ from typing import Any, TypeVar
 
 import click
 
+from smln.settings import LEARNERS
+
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 
 
@@ -61,10 +63,12 @@ resources = _all(
     click.option("--memory-limit", metavar="SIZE", callback=_size, help="Refuse larger rules. Default: 80% of memory."),
 )
 inference = _all(
-    click.option("--backend", metavar="NAME", help="auto (the default), exact, gibbs, ilp, or one from a plug-in."),
+    click.option("--backend", metavar="NAME", help="auto (the default), exact, gibbs, bp, ilp, or one from a plug-in."),
     click.option("--sweeps", type=_positive, metavar="N", help="Sample this long in each chain, burn-in included."),
     click.option("--chains", type=_positive, metavar="N", help="The number of chains to sample."),
     click.option("--time-limit", type=float, metavar="SECONDS", help="Give the best answer found in this time."),
+    click.option("--learner", type=click.Choice(LEARNERS), help="How weights are learned. Default: auto."),
     click.option("--seed", type=int, metavar="N", help="Default: 0."),
 )
+model = click.option("--model", type=click.Path(), metavar="FILE", help="Use saved weights, and learn nothing.")
 quiet = click.option("--quiet", "-q", is_flag=True, help="Print only errors and warnings.")

@@ -20,6 +20,8 @@ from smln.cli.summary import show_summary
 @click.option("--format", type=click.Choice(["csv", "tsv", "parquet"]), default="csv", help="Default: csv.")
 @click.option("--map", is_flag=True, help="Give the most probable world, not probabilities.")
 @options.inference
+@click.option("--save-model", type=click.Path(dir_okay=False), metavar="FILE", help="Save what was learned.")
+@options.model
 @options.resources
 @options.quiet
 def command(

@@ -11,6 +11,7 @@ from smln.progress import Progress
 if TYPE_CHECKING:
     from smln.api import run
     from smln.compiler import Compiled
+    from smln.evaluation.evaluate import evaluate
     from smln.loading import compile
     from smln.result import Result, Table
     from smln.settings import Settings
@@ -28,12 +29,14 @@ __all__ = [
     "SmlnError",
     "Table",
     "compile",
+    "evaluate",
     "run",
 ]
 
 # Loaded on first use, so that checking a program does not wait for numpy and DuckDB.
 _HOMES = {
     "run": "api",
+    "evaluate": "evaluation.evaluate",
     "compile": "loading",
     "Compiled": "compiler",
     "Result": "result",

@@ -4,31 +4,27 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from smln.backends.registry import load_backend
 from smln.compiler import Compiled
-from smln.engines.embedded import DuckDB
-from smln.errors import Diagnostic, InputError, NoAnswerError, did_you_mean
-from smln.execute.executor import stages
-from smln.execute.inputs import locate_inputs
+from smln.errors import Diagnostic, InputError
+from smln.execute.executor import solve, stages
+from smln.execute.outputs import outputs
 from smln.execute.report import Report
-from smln.execute.stage import Grounded, infer, publish
-from smln.execute.workspace import Workspace
+from smln.execute.session import session
+from smln.execute.stage import Grounded, ground_stage
+from smln.execute.weights import with_weights
 from smln.io.folder import check_folder
+from smln.io.model import check_model_path, write_model
 from smln.loading import compile
-from smln.plan.sql import listed
-from smln.progress import Progress, reporting_to
-from smln.result import Highlight, Result, Table, file_names
-from smln.schema import Value, quote
+from smln.progress import Progress
+from smln.result import Result, file_names
+from smln.schema import Value
 from smln.settings import Settings
 
 Program: TypeAlias = "str | os.PathLike[str] | Compiled"
 Functions: TypeAlias = Mapping[str, Callable[..., Any]]
-
-_LEARNED = Highlight("the largest learned", "WHERE std_error IS NOT NULL ORDER BY abs(weight) DESC, rowid")
 
 
 def run(
@@ -39,6 +35,7 @@ def run(
     functions: Functions | None = None,
     out: str | os.PathLike[str] | None = None,
     format: str = "csv",
+    save_model: str | os.PathLike[str] | None = None,
     progress: Progress | None = None,
     **settings: Any,
 ) -> Result:
@@ -47,22 +44,23 @@ def run(
     `inputs` maps relations to paths, data frames, Arrow tables or lists of rows. `settings` are those of `Settings`.
     Raises `ProgramError`, `InputError` or `NoAnswerError`.
     """
-    compiled = _compiled(program, constants)
-    sources = locate_inputs(compiled.plan.core, {**compiled.tables, **(inputs or {})})
-    paths = [source for source in sources.values() if isinstance(source, Path)]
-    if out is not None:
-        check_folder(Path(out), file_names((each.name for each in compiled.plan.core.outputs), format), paths)
-    with _workspace(compiled, Settings(**settings), progress) as work:
+    compiled = as_compiled(program, constants)
+    with session(compiled, inputs, functions, Settings(**settings), progress) as work:
+        tables = outputs(compiled.plan.core, work.settings.map)
+        if out is not None:
+            check_folder(Path(out), file_names((table.name for table in tables), format), work.input_paths)
+        if save_model is not None:
+            check_model_path(Path(save_model))
         report = Report()
-        for stage in stages(work, sources, _declared(functions or {}, compiled)):
-            inference = infer(stage, work)
-            publish(stage, inference.solution.values, work)
-            report.add(stage, inference)
-        warnings = [*compiled.warnings, *work.warnings]
-        result = Result(work.engine, _tables(work, report), report.summary(work), warnings, paths)
+        for step in stages(work):
+            report.add(solve(step, work))
+        report.store_weights(work)
+        result = Result(work, tables, report.summary(work), compiled.warnings)
         if out is not None:
             with work.timing("write", f"Writing {out}"):
                 result.write(out, format)
+        if save_model is not None:
+            write_model(Path(save_model), work.model or work.fitted)
     return result
 
 
@@ -72,64 +70,25 @@ def graphs(
     *,
     constants: Mapping[str, Value] | None = None,
     functions: Functions | None = None,
+    learn: bool = False,
     **settings: Any,
 ) -> Iterator[Grounded]:
     """Each stage's factor graph. Every stage but the last is solved, since later ones read its answer."""
-    compiled = _compiled(program, constants)
-    sources = locate_inputs(compiled.plan.core, {**compiled.tables, **(inputs or {})})
-    with _workspace(compiled, Settings(**settings), None) as work:
-        for number, stage in enumerate(stages(work, sources, _declared(functions or {}, compiled)), 1):
-            yield stage
+    compiled = as_compiled(program, constants)
+    with session(compiled, inputs, functions, Settings(**settings), None) as work:
+        for number, step in enumerate(stages(work), 1):
+            stage = ground_stage(step, work)
+            yield with_weights(stage, work, errors=False) if learn else stage
             if number == len(compiled.plan.core.stages):
                 break
-            publish(stage, infer(stage, work).solution.values, work)
+            solve(step, work)
     work.engine.close()
 
 
-def _compiled(program: Program, constants: Mapping[str, Value] | None) -> Compiled:
+def as_compiled(program: Program, constants: Mapping[str, Value] | None) -> Compiled:
     if not isinstance(program, Compiled):
         return compile(program, constants)
     if constants:
         hint = "give them to `smln.compile`"
         raise InputError(Diagnostic("bad-option", "a compiled program's constants are settled", hint=hint))
     return program
-
-
-def _declared(functions: Functions, compiled: Compiled) -> Functions:
-    for name in sorted(functions.keys() - compiled.typed.functions.keys()):
-        hint = did_you_mean(name, compiled.typed.functions) or f"declare it: `function {name} over (...) returns ... .`"
-        raise InputError(Diagnostic("unknown-function", f"the program declares no function `{name}`", hint=hint))
-    return functions
-
-
-@contextmanager
-def _workspace(compiled: Compiled, settings: Settings, progress: Progress | None) -> Iterator[Workspace]:
-    """The engine stays open unless the run fails, because the results live in it."""
-    if settings.backend != "auto":
-        load_backend(settings.backend)
-    work = Workspace(compiled.plan, DuckDB(settings.threads), settings)
-    try:
-        with reporting_to(progress or Progress()):
-            yield work
-    except BaseException as error:
-        work.engine.close()
-        if isinstance(error, MemoryError):
-            raise NoAnswerError(Diagnostic("too-large", "there is not enough memory for this run")) from error
-        raise
-
-
-def _tables(work: Workspace, report: Report) -> dict[str, Table]:
-    tables = {}
-    for relation in work.plan.core.outputs:
-        columns, order = listed(column.name for column in relation.columns), "ALL"
-        highlight = None
-        if relation.random:
-            answer = '"$true" AS value' if work.settings.map else '"$probability" AS probability'
-            columns, order = f'{columns}, {answer}, "$evidence" AS evidence', '"$row"'
-            words = "those found true first" if work.settings.map else "the most probable unknowns first"
-            highlight = Highlight(words, 'ORDER BY "$evidence", "$probability" DESC, "$row"')
-        tables[relation.name] = Table(work.engine, f"SELECT {columns} FROM {quote(relation.name)}", order, highlight)
-    if weights := report.weights_query():
-        work.engine.create("$weights", weights)
-        tables["weights"] = Table(work.engine, 'SELECT * FROM "$weights"', "rowid", _LEARNED)
-    return tables

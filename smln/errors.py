@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from pathlib import PurePath
 from typing import ClassVar, Literal
+
+_WORD = re.compile(r'"(?:[^"\\\n]|\\.)*"|`[^`\n]*`|(?:#|//)[^\n]*|\*?:-|::|[@\w]+(?:\.\d+)?|\S')
+_LABEL = re.compile(r'(?:^|(?<=\) ))(?:\w+|`[^`]*`) : |@name \( "[^"]*" \) ')
 
 
 @dataclass(frozen=True)
@@ -63,6 +67,12 @@ class Origin:
     def name(self) -> str:
         """The label, or else the file and line."""
         return self.label or f"{PurePath(self.span.source.name).name}:{self.span.line}"
+
+    @property
+    def signature(self) -> str:
+        """The statement's words without its label, comments and spacing. Saved models know a statement by this."""
+        words = (word for word in _WORD.findall(self.span.text) if not word.startswith(("#", "//")))
+        return _LABEL.sub("", " ".join(words))
 
     def __str__(self) -> str:
         return f"rule `{self.label}`" if self.label else f"the rule at {self.name}"

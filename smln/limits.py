@@ -6,3 +6,5 @@ MAX_FORMULA_CASES = 4096  # ways to settle a head's truth; a clause of n atoms h
 MAX_SQL_CHARACTERS = 1_000_000  # of one expression once its assignments are written out
 MAX_ROUNDS = 10_000  # of one recursion
 MAX_WEIGHT = 1e9  # times its feature value; beyond this, rounding would swallow the small weights beside it
+MAX_CLOSED_ITEMS = 30  # up to this many linked items, an equivalence has a row for every pair of them
+MAX_FOLDS = 100

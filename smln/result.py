@@ -5,31 +5,24 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 from smln.engines.protocol import Engine
 from smln.errors import Diagnostic, InputError, did_you_mean
+from smln.execute.outputs import Output
+from smln.execute.workspace import Workspace
 from smln.io.folder import write_folder
 from smln.io.write import FORMATS, write_table
-
-
-@dataclass(frozen=True)
-class Highlight:
-    """Which rows of a table a summary shows: in words, and as the end of its query."""
-
-    words: str
-    clauses: str
 
 
 class Table:
     """One table of results. Its rows stay in the engine until they are asked for."""
 
-    def __init__(self, engine: Engine, query: str, order: str, highlight: Highlight | None = None) -> None:
-        self._engine, self._unordered, self.highlight = engine, query, highlight
-        self.query = f"{query} ORDER BY {order}"
+    def __init__(self, engine: Engine, output: Output) -> None:
+        self._engine, self._unordered, self.highlight = engine, output.query, output.highlight
+        self.query = f"{output.query} ORDER BY {output.order}"
 
     @cached_property
     def columns(self) -> list[str]:
@@ -75,15 +68,11 @@ class Result(Mapping[str, Table]):
     """The tables of a run, by the names of their files. `summary` is what `run.json` holds."""
 
     def __init__(
-        self,
-        engine: Engine,
-        tables: Mapping[str, Table],
-        summary: dict[str, Any],
-        warnings: Sequence[Diagnostic],
-        sources: Sequence[Path],
+        self, work: Workspace, outputs: Sequence[Output], summary: dict[str, Any], warnings: Sequence[Diagnostic]
     ) -> None:
-        self._engine, self._tables, self._sources = engine, tables, sources
-        self.summary, self.warnings = summary, tuple(warnings)
+        self._engine, self._sources = work.engine, work.input_paths
+        self._tables = {output.name: Table(work.engine, output) for output in outputs}
+        self.summary, self.warnings = summary, tuple(dict.fromkeys([*warnings, *work.warnings]))
 
     def __getitem__(self, name: str) -> Table:
         if name not in self._tables:

@@ -8,6 +8,8 @@ from pathlib import Path
 
 from smln.errors import Diagnostic, InputError
 
+LEARNERS = ("auto", "likelihood", "pseudolikelihood")
+
 
 def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
@@ -30,6 +32,8 @@ class Settings:
     sweeps: int | None = None
     chains: int | None = None
     time_limit: float | None = None  # seconds
+    learner: str = "auto"
+    model: str | os.PathLike[str] | None = None
     seed: int = 0
     threads: int = field(default_factory=_cores)
     memory_limit: int = field(default_factory=_most_memory)  # bytes
@@ -38,6 +42,9 @@ class Settings:
         for name in ("sweeps", "chains", "time_limit", "threads", "memory_limit"):
             if (value := getattr(self, name)) is not None and not value > 0:
                 raise InputError(Diagnostic("bad-option", f"`{name}` must be above 0, not {value}"))
+        if self.learner not in LEARNERS:
+            hint = f"the learners are {', '.join(LEARNERS)}"
+            raise InputError(Diagnostic("bad-option", f"there is no learner `{self.learner}`", hint=hint))
         if not 0 <= self.seed < 2**63:
             raise InputError(Diagnostic("bad-option", f"`seed` must be from 0 to 2^63 - 1, not {self.seed}"))
 

@@ -30,6 +30,7 @@ ANNOTATIONS = {
     "input": Usage('@input("file.csv")', (TABLE, RANDOM_TABLE), 1, 99),
     "output": Usage("@output", (TABLE, RANDOM_TABLE, PLAIN_RULE)),
     "labels": Usage("@labels(vote)", (RANDOM_TABLE,), 1, 1),
+    "equivalence": Usage("@equivalence", (RANDOM_TABLE,)),
     "key": Usage("@key", (COLUMN,)),
     "weight": Usage("@weight(1.5)", (WEIGHTED_RULE,), 1, 99),
     "feature_value": Usage("@feature_value(x)", (WEIGHTED_RULE,), 1, 1),

@@ -138,7 +138,11 @@ def declare_relation(statement: ast.Statement, declaration: ast.Declaration, con
         path=path,
         options=options,
         vote="labels" in marks,
+        equivalence="equivalence" in marks,
     )
+    if relation.equivalence and (relation.categorical or [column.type for column in columns] != [columns[0].type] * 2):
+        message, hint = "an equivalence has two columns of one type", f"declare it `{name.text}?(a int, b int)`"
+        context.error("bad-equivalence", message, declaration.span, hint=hint)
     add_relation(relation, context)
 
 

@@ -102,6 +102,7 @@ class Relation:
     path: Path | None = None
     options: ReadOptions = field(default_factory=ReadOptions)
     vote: bool = False
+    equivalence: bool = False
 
     @property
     def categorical(self) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from smln.errors import Diagnostic, InputError, NoAnswerError
+from smln.execute.equivalence import implied_pairs
 from smln.execute.sizes import bytes_for_row, refuse_if_too_large
 from smln.execute.variables import show_value
 from smln.execute.workspace import Workspace
@@ -44,6 +45,9 @@ def run_fixpoint(step: Fixpoint, work: Workspace) -> None:
         # A lone table's new rows can replace the last round's at once; with several, others still read those.
         targets = [new_rows_table(query.table) + "$next" * (len(step.rounds) > 1) for query in step.rounds]
         found = [_fill(target, query, work) for target, query in zip(targets, step.rounds, strict=True)]
+        if not any(found):
+            closed = [(t, query.table) for t, query in zip(targets, step.rounds, strict=True)]
+            found = [work.plan.tables[of].closed and work.create(t, implied_pairs(of, work)) for t, of in closed]
         if not any(found):
             break
         for target, query in zip(targets, step.rounds, strict=True):

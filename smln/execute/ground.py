@@ -27,7 +27,7 @@ def ground(step: Ground, layout: Layout, work: Workspace) -> Rule:
         step.parts, bytes_for_factor(len(grounding.relations)), "factors", work, distinct=grounding.distinct
     )
     with work.blaming(step.parts):
-        rule = _rule(step, layout, work)
+        rule = ground_matches(step, step.sql, layout, work)
     if not len(rule.block):
         hint = "check that its body matches something, and that the variables in its head exist"
         work.warn("no-factors", f"{grounding.origin} made no factors", grounding.origin, hint)
@@ -36,9 +36,9 @@ def ground(step: Ground, layout: Layout, work: Workspace) -> Rule:
     return rule
 
 
-def _rule(step: Ground, layout: Layout, work: Workspace) -> Rule:
+def ground_matches(step: Ground, matches: str, layout: Layout, work: Workspace) -> Rule:
     grounding, engine = step.grounding, work.engine
-    source, keys = f"({step.sql})", [f"k{index}" for index in range(grounding.keys)]
+    source, keys = f"({matches})", [f"k{index}" for index in range(grounding.keys)]
     stored = bool(keys) or any(grounding.ragged)
     if stored:  # read more than once. A null key joins with nothing, so it makes no factor.
         known = " AND ".join(f"{key} IS NOT NULL" for key in keys) or "TRUE"

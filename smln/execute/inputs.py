@@ -37,13 +37,12 @@ def locate_inputs(core: Core, given: Mapping[str, object]) -> dict[str, object]:
     return sources
 
 
-def load(step: Load, sources: Mapping[str, object], work: Workspace) -> None:
+def load(step: Load, work: Workspace) -> None:
     relation, columns = step.relation, work.plan.tables[step.table].columns
-    if relation.name not in sources:
+    if relation.name not in work.sources:
         work.create(step.table, query(step.table, [], work.plan.tables).sql)
         return
-    source = sources[relation.name]
-    work.source_names[relation.name] = str(source) if isinstance(source, Path) else f"the input `{relation.name}`"
+    source = work.sources[relation.name]
     declared = [column for column in columns if column.name != "$row"]
     work.row_counts[step.table] = load_table(
         work.engine, step.table, relation.name, declared, source, relation.options, numbered=relation.random

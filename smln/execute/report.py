@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import json
 import math
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from smln.backends.protocol import Sampling
 from smln.errors import Origin
-from smln.execute.stage import Grounded, Inference
+from smln.execute.infer import Inference
 from smln.execute.workspace import Workspace
 from smln.graph.blocks import Rule
 from smln.schema import literal
@@ -23,27 +26,33 @@ def _in_source_order(origin: Origin) -> tuple[str, int]:
 
 def _largest(values: list[float | None]) -> float | None:
     """None if any is unknown or infinite, which JSON cannot hold."""
-    return (
-        max(known) if len(known := [v for v in values if v is not None and math.isfinite(v)]) == len(values) else None
-    )
+    known = [value for value in values if value is not None and math.isfinite(value)]
+    return max(known) if len(known) == len(values) else None
+
+
+@dataclass(frozen=True)
+class _Weights:
+    origin: Origin
+    columns: dict[str, Any]
 
 
 @dataclass
 class Report:
     variables: int = 0
-    factors: dict[Origin, int] = field(default_factory=dict)
+    factors: Counter[Origin] = field(default_factory=Counter)
     backends: Counter[str] = field(default_factory=Counter)
-    weights: list[tuple[Origin, str, float]] = field(default_factory=list)
+    weights: list[_Weights] = field(default_factory=list)
     objective: float = 0.0
     gap: float = 0.0
     sampling: list[Sampling] = field(default_factory=list)
     unsettled: int = 0
 
-    def add(self, stage: Grounded, inference: Inference) -> None:
-        self.variables += stage.layout.count
-        for rule in stage.graph.rules:
-            self.factors[rule.origin] = self.factors.get(rule.origin, 0) + len(rule.block)
-            self._add_weights(rule)
+    def add(self, inference: Inference) -> None:
+        self.variables += inference.stage.layout.count
+        for rule in inference.stage.graph.rules:
+            self.factors[rule.origin] += len(rule.block)
+            if rule.keys:
+                self._add_weights(rule)
         self.backends.update(inference.backends)
         self.objective += inference.objective or 0.0
         solution = inference.solution
@@ -52,15 +61,24 @@ class Report:
         self.unsettled += len(solution.unsettled)
 
     def _add_weights(self, rule: Rule) -> None:
-        self.weights += [
-            (rule.origin, ", ".join(key), w) for key, w in zip(rule.keys, rule.weights.tolist(), strict=True)
-        ]
+        errors = np.full(len(rule.weights), np.nan) if rule.std_errors is None else rule.std_errors
+        columns = {
+            "key": [", ".join(key) for key in rule.keys],
+            "weight": rule.weights.tolist(),
+            "std_error": [error if math.isfinite(error) else None for error in errors.tolist()],
+            "learned": [rule.learned] * len(rule.keys),
+        }
+        self.weights.append(_Weights(rule.origin, columns))
 
-    def weights_query(self) -> str | None:
-        rows = sorted(self.weights, key=lambda row: _in_source_order(row[0]))
-        values = ", ".join(f"({literal(origin.name)}, {literal(key or None)}, {literal(w)})" for origin, key, w in rows)
-        select = "SELECT rule, key::VARCHAR AS key, weight, NULL::DOUBLE AS std_error"
-        return f"{select} FROM (VALUES {values}) AS weights(rule, key, weight)" if rows else None
+    def store_weights(self, work: Workspace) -> None:
+        """As the table `$weights`. JSON text is the quickest way into the engine that needs no other library."""
+        ordered = sorted(self.weights, key=lambda each: _in_source_order(each.origin))
+        rules = [each.origin.name for each in ordered for _ in each.columns["key"]]
+        lists = [f"unnest({_json(rules)}::VARCHAR[]) AS rule"]
+        for name, kind in {"key": "VARCHAR", "weight": "DOUBLE", "std_error": "DOUBLE", "learned": "BOOLEAN"}.items():
+            values = [value if value != "" else None for each in ordered for value in each.columns[name]]
+            lists.append(f"unnest({_json(values)}::{kind}[]) AS {name}")
+        work.engine.create("$weights", f"SELECT {', '.join(lists)}")
 
     def summary(self, work: Workspace) -> dict[str, Any]:
         summary: dict[str, Any] = {
@@ -70,6 +88,7 @@ class Report:
             "factors": sum(self.factors.values()),
             "rules": [{"rule": o.name, "factors": self.factors[o]} for o in sorted(self.factors, key=_in_source_order)],
             "backends": dict(sorted(self.backends.items())),
+            "learners": sorted(work.learners),
             "seconds": {phase: round(seconds, 4) for phase, seconds in work.seconds.items()},
             "suspect_rules": [],
         }
@@ -85,3 +104,7 @@ class Report:
                 "unsettled": self.unsettled,
             }
         return summary
+
+
+def _json(values: list[Any]) -> str:
+    return f"{literal(json.dumps(values))}::JSON"

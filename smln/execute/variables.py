@@ -10,8 +10,10 @@ import numpy as np
 
 from smln.arrays import Ints
 from smln.check.typed import Relation
+from smln.execute.equivalence import Pairs, item_pairs
 from smln.execute.workspace import Workspace
-from smln.graph.blocks import NEVER, RESERVED_SLOTS
+from smln.graph.blocks import ALWAYS, NEVER, RESERVED_SLOTS
+from smln.graph.problem import Equivalence
 from smln.lower.core import rows_table
 from smln.plan.steps import Variables
 from smln.schema import quote
@@ -24,32 +26,52 @@ def show_value(value: object) -> str:
 
 @dataclass(frozen=True)
 class Placement:
-    """A Boolean row owns two slots, false and then true. A categorical row is one slot of its variable."""
+    """A Boolean variable has two slots, false and then true. A categorical one has a slot for each of its rows."""
 
     relation: Relation
-    rows: int
-    first_slot: int
-    starts: Ints  # each variable's first slot
-
-    @property
-    def end_slot(self) -> int:
-        return self.first_slot + self.rows * (1 if self.relation.categorical else 2)
-
-    @property
-    def true_slots(self) -> slice:
-        """The slot that is chosen when each row is true."""
-        if self.relation.categorical:
-            return slice(self.first_slot, self.end_slot)
-        return slice(self.first_slot + 1, self.end_slot, 2)
+    offsets: Ints  # each variable's first slot, and then the end of the last
+    true_slots: Ints  # the slot that is chosen when each row is true
+    pairs: Pairs | None = None  # of an equivalence
 
     def slots_of(self, rows: Ints) -> Ints:
         """The true slot of each row; for row -1, the slot that is never chosen."""
-        slots = rows.astype(np.int32) * (self.true_slots.step or 1) + self.true_slots.start
-        slots[rows < 0] = NEVER
-        return np.asarray(slots)
+        return np.append(self.true_slots, np.int32(NEVER))[rows]
 
-    def row_of(self, slot: int) -> int:
-        return (slot - self.first_slot) // (1 if self.relation.categorical else 2)
+    def variable_of(self, slots: Ints) -> Ints:
+        """Numbered within this relation; -1 for a reserved slot."""
+        return np.searchsorted(self.offsets, slots, "right") - 1
+
+    def rows_of(self, slots: Ints) -> dict[int, int]:
+        """For those of the slots that are this relation's, the first row that speaks of it."""
+        slots = slots[(slots >= self.offsets[0]) & (slots < self.offsets[-1])]
+        true = slots if self.relation.categorical else self.offsets[self.variable_of(slots)] + 1
+        rows = np.flatnonzero(np.isin(self.true_slots, true))[::-1]
+        first = dict(zip(self.true_slots[rows].tolist(), rows.tolist(), strict=True))
+        return {slot: first[each] for slot, each in zip(slots.tolist(), true.tolist(), strict=True) if each in first}
+
+    @property
+    def equivalence(self) -> Equivalence | None:
+        if self.pairs is None:
+            return None
+        own = self.pairs.left < self.pairs.right
+        return Equivalence(self.pairs.left[own], self.pairs.right[own], self.true_slots[own])
+
+
+def _placed(variables: Variables, first: int, work: Workspace) -> Placement:
+    relation = variables.relation
+    rows = work.row_counts[rows_table(relation.name)]
+    if variables.starts:
+        starts = np.append(work.engine.arrays(variables.starts)["start"], rows)
+        return Placement(relation, first + starts, np.arange(first, first + rows, dtype=np.int32))
+    if not relation.equivalence:
+        offsets = np.arange(first, first + 2 * rows + 1, 2)
+        return Placement(relation, offsets, (offsets[:-1] + 1).astype(np.int32))
+    # A pair and its mirror image are one variable, and an item with itself is none.
+    pairs = item_pairs(rows_table(relation.name), work)
+    keys = np.minimum(pairs.left, pairs.right).astype(np.int64) * pairs.count + np.maximum(pairs.left, pairs.right)
+    own = keys[pairs.left < pairs.right]
+    slots = np.where(pairs.left == pairs.right, ALWAYS, first + 1 + 2 * np.searchsorted(own, keys))
+    return Placement(relation, np.arange(first, first + 2 * len(own) + 1, 2), slots.astype(np.int32), pairs)
 
 
 class Layout:
@@ -60,11 +82,9 @@ class Layout:
         self.placements: dict[str, Placement] = {}
         slot = RESERVED_SLOTS
         for each in variables:
-            rows = work.row_counts[rows_table(each.relation.name)]
-            starts = work.engine.arrays(each.starts)["start"] if each.starts else np.arange(0, 2 * rows, 2)
-            placement = self.placements[each.relation.name] = Placement(each.relation, rows, slot, starts + slot)
-            slot = placement.end_slot
-        self.offsets: Ints = np.concatenate([[0], *(each.starts for each in self.placements.values()), [slot]])
+            placement = self.placements[each.relation.name] = _placed(each, slot, work)
+            slot = int(placement.offsets[-1])
+        self.offsets: Ints = np.concatenate([[0], *(each.offsets[:-1] for each in self.placements.values()), [slot]])
 
     @property
     def count(self) -> int:
@@ -72,9 +92,9 @@ class Layout:
 
     def atoms(self, slots: Iterable[int], *, variables: bool = False) -> dict[int, str]:
         """The atom of each slot, as a program would write it. With `variables`, a categorical's value is `_`."""
-        wanted, shown = sorted(set(slots)), {NEVER: "false"}
+        wanted, shown = np.array(sorted(set(slots)), np.int64), {NEVER: "false", ALWAYS: "true"}
         for name, placement in self.placements.items():
-            rows = {s: placement.row_of(s) for s in wanted if placement.first_slot <= s < placement.end_slot}
+            rows = placement.rows_of(wanted)
             numbers = ", ".join(map(str, {-1, *rows.values()}))
             found = self._engine.rows(f'SELECT * FROM {quote(rows_table(name))} WHERE "$row" IN ({numbers})')
             kept = [key or not variables for key in placement.relation.identifying]

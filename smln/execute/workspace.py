@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
 
 from smln.engines.protocol import Engine, OutOfMemoryError, QueryError
 from smln.errors import Diagnostic, InputError, NoAnswerError, Origin, SmlnError
+from smln.io.model import Model
 from smln.plan.steps import Part, Plan
 from smln.progress import current_progress
 from smln.settings import Settings
@@ -20,11 +23,23 @@ class Workspace:
     plan: Plan
     engine: Engine
     settings: Settings
+    sources: Mapping[str, object]  # a path or a table for each input relation
+    functions: Mapping[str, Callable[..., Any]]
+    model: Model | None  # if given, nothing is learned
+    fitted: Model = field(default_factory=dict)
+    learners: set[str] = field(default_factory=set)
     row_counts: dict[str, int] = field(default_factory=dict)
-    source_names: dict[str, str] = field(default_factory=dict)  # where each relation was read from
     seconds: dict[str, float] = field(default_factory=lambda: defaultdict(float))
     warnings: list[Diagnostic] = field(default_factory=list)
     function_failures: list[Callable[[], InputError | None]] = field(default_factory=list)
+
+    @property
+    def input_paths(self) -> list[Path]:
+        return [source for source in self.sources.values() if isinstance(source, Path)]
+
+    def source_name(self, relation: str) -> str:
+        source = self.sources.get(relation)
+        return str(source) if isinstance(source, Path) else f"the table `{relation}`"
 
     @contextmanager
     def timing(self, phase: str, activity: str) -> Iterator[None]:

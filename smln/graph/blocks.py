@@ -11,10 +11,10 @@ import numpy as np
 from smln.arrays import Bools, Floats, Ints, owners, ranges
 from smln.errors import Origin
 from smln.formula import Formula, cases, truth
-from smln.graph.problem import Terms
+from smln.graph.problem import Equivalence, Terms
 
-# Variable 0 of every graph is known to be in its second state, so that slot 0 can stand for an atom that is false.
-NEVER = 0
+# Variable 0 of every graph is known to be in its second state, so that its slots stand for false and true.
+NEVER, ALWAYS = 0, 1
 RESERVED_SLOTS = 2
 _BOTH = (False, True)
 
@@ -134,6 +134,7 @@ class Rule:
     learned: bool = False
     keys: tuple[tuple[str, ...], ...] = ((),)  # what each weight is for
     hard: bool = False
+    std_errors: Floats | None = None  # of learned weights; NaN where there is none that holds
 
     def scales(self) -> Floats:
         """Each factor's weight times its feature."""
@@ -146,6 +147,7 @@ class FactorGraph:
     offsets: Ints  # as in `Problem`
     allowed: Bools  # the slots that the evidence leaves possible
     rules: tuple[Rule, ...]
+    equivalences: tuple[Equivalence, ...] = ()
 
     def hard_terms(self) -> Iterator[Terms]:
         for rule in self.rules:

@@ -25,8 +25,8 @@ class Builder:
         self.tables: dict[str, Table] = {}
         self.rules: list[Derivation] = []
 
-    def table(self, name: str, columns: Iterable[Column], *, bag: bool = False) -> str:
-        self.tables[name] = Table(tuple(columns), bag)
+    def table(self, name: str, columns: Iterable[Column], *, bag: bool = False, closed: bool = False) -> str:
+        self.tables[name] = Table(tuple(columns), bag, closed)
         return name
 
     def rule(self, origin: Origin, table: str, body: Iterable[Item], values: Iterable[Expr]) -> None:

@@ -33,10 +33,15 @@ def rows_table(relation: str) -> str:
     return f"{relation}$rows"
 
 
+def clusters_table(relation: str) -> str:
+    return f"{relation}$clusters"
+
+
 @dataclass(frozen=True)
 class Table:
     columns: tuple[Column, ...]
     bag: bool = False  # keeps duplicate rows
+    closed: bool = False  # also holds the pairs that the axioms of an equivalence imply
 
 
 @dataclass(frozen=True)
@@ -75,6 +80,10 @@ class Grounding:
     hard: bool
     distinct: bool
 
+    @property
+    def learned(self) -> bool:
+        return not self.hard and self.weight is None
+
 
 @dataclass(frozen=True)
 class Stage:
@@ -95,3 +104,8 @@ class Core:
     label_sources: tuple[Origin, ...]
     scalar_functions: tuple[UserFunction, ...]
     folder: Path
+
+    @property
+    def learned(self) -> list[Origin]:
+        """The statements that a saved model has something for."""
+        return [each.origin for stage in self.stages for each in stage.groundings if each.learned]

@@ -31,7 +31,7 @@ def lower(program: Program) -> Core:
             derivation = _about_variables(derivation, sources)
         builder.rules.append(derivation)
     # In order of their text, not their place, so that moving a rule changes no sum's rounding.
-    weighted = sorted(program.weighted, key=lambda rule: rule.origin.span.text.split())
+    weighted = sorted(program.weighted, key=lambda rule: rule.origin.signature)
     groundings = [lower_weighted(rule, builder) for rule in weighted]
     stages = tuple(
         Stage(
@@ -77,7 +77,7 @@ def _declare_random(relation: Relation, builder: Builder) -> Load | None:
     columns = [Column(column.name, column.type) for column in relation.columns]
     values = variables_for(columns)
     labels = builder.table(core.labels_table(name), [*columns, *core.LABEL_COLUMNS], bag=True)
-    atoms = builder.table(core.atoms_table(name), columns)
+    atoms = builder.table(core.atoms_table(name), columns, closed=relation.equivalence)
     builder.table(core.rows_table(name), [*columns, *core.ROW_COLUMNS])
     builder.table(name, [*columns, *core.RESULT_COLUMNS, *core.ROW_COLUMNS])
     builder.rule(origin, atoms, [builder.scan(labels, values, relation.span)], values)

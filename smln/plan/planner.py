@@ -46,7 +46,7 @@ def plan(program: Core) -> Plan:
         name = group[0]
         if name in ready:
             steps.append(ready[name])
-        elif len(group) > 1 or name in needs[name]:
+        elif len(group) > 1 or name in needs[name] or tables[name].closed:
             tables |= {new_rows_table(member): tables[member] for member in group}
             steps.append(queries.fixpoint({member: rules[member] for member in group}, tables))
         elif name not in published:

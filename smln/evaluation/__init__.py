@@ -1,0 +1,1 @@
+"""`smln eval`: how good a program's answers are."""

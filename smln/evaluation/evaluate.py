@@ -1,0 +1,69 @@
+"""`smln.evaluate`."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from smln.api import Functions, Program, as_compiled
+from smln.arrays import Bools, Ints
+from smln.errors import Diagnostic, InputError
+from smln.evaluation.folds import column_folds, find_holdout, random_folds
+from smln.evaluation.labels import cross_validate
+from smln.evaluation.scores import Scores
+from smln.execute.executor import solve, stages
+from smln.execute.report import RESULTS_FORMAT
+from smln.execute.session import session
+from smln.execute.variables import Placement
+from smln.limits import MAX_FOLDS
+from smln.progress import Progress
+from smln.result import Result
+from smln.schema import Value
+from smln.settings import Settings
+
+_FOLDS = 5
+
+
+def evaluate(
+    program: Program,
+    inputs: Mapping[str, object] | None = None,
+    *,
+    folds: int | None = None,
+    holdout: str | None = None,
+    constants: Mapping[str, Value] | None = None,
+    functions: Functions | None = None,
+    out: str | os.PathLike[str] | None = None,
+    progress: Progress | None = None,
+    **settings: Any,
+) -> Result:
+    """Hide labels, predict them and score the predictions: in `folds` random folds, or as the column `holdout` says.
+
+    The result has the tables `scores`, `calibration` and `NAME.predictions`, and the scores again in its summary.
+    """
+    if folds is not None and (holdout or not 2 <= folds <= MAX_FOLDS):
+        raise InputError(Diagnostic("bad-option", f"give either a column to hold out, or from 2 to {MAX_FOLDS} folds"))
+    compiled, scores = as_compiled(program, constants), Scores()
+    column = find_holdout(holdout, compiled.typed) if holdout else None
+    with session(compiled, inputs, functions, Settings(**settings), progress) as work:
+
+        def assign(placement: Placement, labelled: Bools) -> Ints:
+            if column:
+                return column_folds(placement, column, work)
+            return random_folds(labelled, folds or _FOLDS, work.settings.seed)
+
+        for number, step in enumerate(stages(work), 1):
+            cross_validate(step, assign, scores, work)
+            if number == len(compiled.plan.core.stages):
+                break
+            solve(step, work)
+        if not scores.figures:
+            hint = (
+                f"`{column.table.name}` must share a key column, by name, with a labelled relation" if column else None
+            )
+            raise InputError(Diagnostic("no-evidence", "there are no labels to hold out", hint=hint))
+        summary = {"format": RESULTS_FORMAT, "scores": scores.figures, "seconds": dict(work.seconds)}
+        result = Result(work, scores.outputs(work), summary, compiled.warnings)
+        if out is not None:
+            result.write(out)
+    return result

@@ -1,0 +1,75 @@
+"""Which labelled variables are held out together."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from smln.arrays import Bools, Ints
+from smln.check.typed import Program, Relation
+from smln.errors import Diagnostic, InputError, did_you_mean
+from smln.execute.variables import Placement
+from smln.execute.workspace import Workspace
+from smln.limits import MAX_FOLDS
+from smln.lower.core import rows_table
+from smln.plan.sql import listed
+from smln.schema import quote
+
+NO_FOLD = -1
+
+
+@dataclass(frozen=True)
+class Holdout:
+    """A column that says which rows are held out, and the table that has it."""
+
+    table: Relation
+    column: str
+
+
+def find_holdout(name: str, program: Program) -> Holdout:
+    options = {
+        f"{table.name}.{c.name}": Holdout(table, c.name) for table in program.relations.values() for c in table.columns
+    }
+    found = [full for full, each in options.items() if name.casefold() in (full.casefold(), each.column.casefold())]
+    declared = [full for full in found if options[full].table.declared] or found
+    if len(declared) == 1:
+        return options[declared[0]]
+    if declared:
+        message, hint = f"several relations have a column `{name}`", f"write one of {', '.join(declared)}"
+    else:
+        message = f"no relation has a column `{name}`"
+        hint = did_you_mean(name, (each.column for each in options.values())) or "add it to its table's declaration"
+    raise InputError(Diagnostic("bad-holdout", message, hint=hint))
+
+
+def random_folds(labelled: Bools, count: int, seed: int) -> Ints:
+    folds = np.full(len(labelled), NO_FOLD)
+    folds[labelled] = np.random.default_rng(seed).permutation(np.count_nonzero(labelled)) % count
+    return folds
+
+
+def column_folds(placement: Placement, holdout: Holdout, work: Workspace) -> Ints:
+    """One fold of the rows marked true or `test`; if the column has neither, a fold for each of its values."""
+    relation, table = placement.relation, holdout.table
+    own = {column.name for column, key in zip(relation.columns, relation.identifying, strict=True) if key}
+    shared = [column.name for column in table.columns if column.name in own]
+    folds = np.full(len(placement.offsets) - 1, NO_FOLD)
+    if not shared:
+        return folds
+    rows, source = quote(rows_table(relation.name)), quote(rows_table(table.name) if table.random else table.name)
+    marks = f'SELECT {listed(shared)}, lower({quote(holdout.column)}::VARCHAR) AS "$mark" FROM {source}'
+    is_test = "\"$mark\" IN ('true', 'test')"
+    tests, values = work.engine.rows(f'SELECT bool_or({is_test}), count(DISTINCT "$mark") FROM ({marks}) AS marks')[0]
+    if not tests and not 2 <= values <= MAX_FOLDS:
+        hint = f"mark the rows to hold out as true or `test`, or give from 2 to {MAX_FOLDS} values, one for each fold"
+        raise InputError(Diagnostic("bad-holdout", f"`{holdout.column}` has {values:,} distinct values", hint=hint))
+    kept = is_test if tests else '"$mark" IS NOT NULL'
+    fold = "0" if tests else 'dense_rank() OVER (ORDER BY "$mark") - 1'
+    found = work.engine.arrays(
+        f'SELECT "$row", {fold} AS fold'
+        f" FROM {rows} JOIN ({marks}) AS marks USING ({listed(shared)}) WHERE {kept} ORDER BY ALL"
+    )
+    variables = placement.variable_of(placement.true_slots[found["$row"]])
+    np.maximum.at(folds, variables[variables >= 0], found["fold"][variables >= 0])
+    return folds

@@ -1,0 +1,45 @@
+"""Opens a workspace for a compiled program, and closes it if the run fails."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from smln.backends.registry import load_backend
+from smln.compiler import Compiled
+from smln.engines.embedded import DuckDB
+from smln.errors import Diagnostic, InputError, NoAnswerError, did_you_mean
+from smln.execute.inputs import locate_inputs
+from smln.execute.weights import load_model
+from smln.execute.workspace import Workspace
+from smln.progress import Progress, reporting_to
+from smln.settings import Settings
+
+
+@contextmanager
+def session(
+    compiled: Compiled,
+    inputs: Mapping[str, object] | None,
+    functions: Mapping[str, Callable[..., Any]] | None,
+    settings: Settings,
+    progress: Progress | None,
+) -> Iterator[Workspace]:
+    """Whatever can be refused without reading a table is refused first. The engine stays open for the results."""
+    for name in sorted((functions or {}).keys() - compiled.typed.functions.keys()):
+        hint = did_you_mean(name, compiled.typed.functions) or f"declare it: `function {name} over (...) returns ... .`"
+        raise InputError(Diagnostic("unknown-function", f"the program declares no function `{name}`", hint=hint))
+    if settings.backend != "auto":
+        load_backend(settings.backend)
+    sources = locate_inputs(compiled.plan.core, {**compiled.tables, **(inputs or {})})
+    model = load_model(Path(settings.model), compiled.plan.core.learned) if settings.model else None
+    work = Workspace(compiled.plan, DuckDB(settings.threads), settings, sources, functions or {}, model)
+    try:
+        with reporting_to(progress or Progress()):
+            yield work
+    except BaseException as error:
+        work.engine.close()
+        if isinstance(error, MemoryError):
+            raise NoAnswerError(Diagnostic("too-large", "there is not enough memory for this run")) from error
+        raise
