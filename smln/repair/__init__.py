@@ -1,0 +1,1 @@
+"""Data-quality rules as factors on the cells of coded tables."""
