@@ -70,6 +70,27 @@ def table_problems(draw, weights):
     return problem
 
 
+@st.composite
+def tree_problems(draw, scale):
+    """A tree of factors whose terms overlap, with negations and a few hard terms. Some world is allowed."""
+    random = np.random.default_rng(draw(st.integers(0, 2**32)))
+    sizes, scopes = [int(random.integers(2, 6))], []
+    while np.prod(sizes) < 40:
+        fresh = int(random.integers(1, 3))
+        scopes.append([int(random.integers(len(sizes))), *range(len(sizes), len(sizes) + fresh)])
+        sizes += random.integers(2, 6, fresh).tolist()
+    kept = random.integers(sizes)
+    terms = [(random.normal(0, scale), [(v, s, True)]) for v, size in enumerate(sizes) for s in range(size)]
+    for scope in scopes:
+        for _ in range(random.integers(1, 8)):
+            literals = [(v, int(random.integers(sizes[v])), random.random() < 0.6) for v in scope]
+            hard = random.random() < 0.2 and not all((kept[v] == s) == sign for v, s, sign in literals)
+            terms.append((-np.inf if hard else random.normal(0, scale), literals))
+    problem = normal(sizes, terms)
+    assume(problem.count)
+    return problem
+
+
 def world(problem: Problem, solution):
     """The states that a MAP solution chooses; fails unless it chooses one for each variable."""
     assert np.isin(solution.values, (0, 1)).all()

@@ -11,7 +11,8 @@ from smln.errors import Diagnostic, InputError, did_you_mean
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoints
 
-BUILT_IN = {"exact": "Exact", "gibbs": "Gibbs", "ilp": "Ilp"}  # each class is in smln.backends.NAME.backend
+# Each class is in smln.backends.NAME.backend.
+BUILT_IN = {"exact": "Exact", "gibbs": "Gibbs", "ilp": "Ilp", "bp": "Bp"}
 
 
 def _installed() -> EntryPoints:

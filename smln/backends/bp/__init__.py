@@ -1,0 +1,1 @@
+"""Belief propagation: sum-product and max-product on factors that are kept as decision diagrams."""
