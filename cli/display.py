@@ -33,14 +33,20 @@ def show_diagnostics(diagnostics: Iterable[Diagnostic]) -> None:
         click.echo(text + "\n", err=True)
 
 
+def _number(value: float) -> str:
+    """Four digits, but an amount keeps all of its whole part, and its cents."""
+    return f"{value:.2f}".rstrip("0").rstrip(".") if 100 <= abs(value) < 1e15 else f"{value:.4g}"
+
+
 def _cell(value: object) -> str:
-    text = f"{value:.4g}" if isinstance(value, float) else str(value).lower() if isinstance(value, bool) else str(value)
+    text = _number(value) if isinstance(value, float) else str(value).lower() if isinstance(value, bool) else str(value)
     text = "" if value is None else printable(" ".join(text.split()))
     return text if len(text) <= _CELL_WIDTH else text[: _CELL_WIDTH - 3] + "..."
 
 
 def show_table(title: str, columns: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
-    cells = [[_cell(value) for value in row] for row in [columns, *rows]]
+    values = [list(row) for row in rows]
+    cells = [[_cell(value) for value in row] for row in [columns, *values]]
     click.secho(printable(title), bold=True)
     if len(cells) == 1:
         return
@@ -48,6 +54,8 @@ def show_table(title: str, columns: Sequence[str], rows: Iterable[Iterable[objec
         from rich import box, console, table, text
 
         drawn = table.Table(*(table.Column(text.Text(name)) for name in cells[0]), box=box.ROUNDED, border_style="dim")
+        for column, held in zip(drawn.columns, zip(*values, strict=True), strict=True):
+            column.justify = "right" if any(type(value) is int for value in held) else "left"
         for row in cells[1:]:
             drawn.add_row(*map(text.Text, row))
         console.Console().print(drawn)
@@ -96,6 +104,7 @@ def progress(quiet: bool) -> Iterator[Progress]:
     from rich import console
     from rich import progress as bars
 
-    columns = bars.TextColumn("{task.description}", markup=False), bars.BarColumn(), bars.TimeElapsedColumn()
+    description = bars.TextColumn("{task.description}", markup=False)
+    columns = description, bars.BarColumn(), bars.TaskProgressColumn(), bars.TimeElapsedColumn()
     with bars.Progress(bars.SpinnerColumn(), *columns, console=console.Console(stderr=True), transient=True) as bar:
         yield _Bar(bar)

@@ -22,7 +22,7 @@ def _complete(_: click.Context, __: click.Parameter, typed: str) -> list[str]:
     return [name for name in _examples() if name.startswith(typed)]
 
 
-@click.command("examples")
+@click.command("examples", short_help="List the examples, or copy one.")
 @click.argument("name", required=False, shell_complete=_complete)
 @click.argument("folder", required=False, type=click.Path(file_okay=False, path_type=Path))
 def command(name: str | None, folder: Path | None) -> None:

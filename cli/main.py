@@ -11,7 +11,7 @@ import click
 
 import smln
 from smln.cli.display import show_diagnostics
-from smln.errors import SmlnError
+from smln.errors import SmlnError, did_you_mean
 
 _COMMANDS = ("run", "check", "eval", "compile", "examples", "completion")
 _INTERRUPTED = 130
@@ -28,6 +28,15 @@ class _Commands(click.Group):
             return None
         command: click.Command = import_module(f"smln.cli.{cmd_name}").command
         return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name = args[0]
+        if name not in _COMMANDS and not name.startswith("-") and not ctx.resilient_parsing:
+            hint = f"to run a program: smln run {name}" if "." in name else did_you_mean(name, _COMMANDS)
+            ctx.fail(f"there is no command `{name}`" + (f"; {hint}" if hint else ""))
+        return super().resolve_command(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

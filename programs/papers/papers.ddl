@@ -16,3 +16,8 @@ citation:    @weight(1)   Topic(p, t) => Topic(q, t) :- Cites(p, q); Cites(q, p)
 
 # A `?` atom in a body reads the result: here, each unlabelled paper's most probable topic.
 @output Guess(title, topic) :- Topic(p, topic), Paper(p, title), !Known(p, _).
+
+# Some of the answers:
+#> Topic: 2, databases, 0.845
+#> Topic: 6, learning, 0.870
+#> Guess: Measuring loss at the edge, networks

@@ -13,3 +13,8 @@ Order(part, SUM(n)) :- Needs("bicycle", part, n, _), Basic(part).
 
 @output Cost(assembly text, cost float).
 Cost(whole, SUM(n * price)) :- Needs(whole, part, n, _), Price(part, price).
+
+# Some of the answers:
+#> Order: bolt, 10
+#> Order: spoke, 64
+#> Cost: bicycle, 150.50

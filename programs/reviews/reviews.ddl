@@ -13,3 +13,9 @@ function tone over (sentence text) returns float implementation "tone.py:tone".
 
 Favourable?(review int).
 wording: @weight(1.5) @feature_value(t) Favourable(id) :- Sentence(id, _, s), t = tone(s).
+
+# Some of the answers:
+#> Favourable: 1, 0.989
+#> Favourable: 2, 0.011
+#> Favourable: 3, 0.500
+#> Favourable: 4, 0.818

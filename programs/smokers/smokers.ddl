@@ -19,3 +19,9 @@ const influence = 1.2.
 rare:   @weight(-1)        Cancer(p) :- Person(p).
 risk:   @weight(2)         Smokes(p) => Cancer(p) :- Person(p).
 spread: @weight(influence) Smokes(a) = Smokes(b) :- Friend(a, b).
+
+# Some of the answers:
+#> Smokes: bob, 0.344
+#> Smokes: dee, 0.066
+#> Cancer: ann, 0.731
+#> Cancer: eve, 0.269
