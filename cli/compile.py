@@ -25,7 +25,7 @@ def command(program: str, constants: dict[str, str], evidence: str | None, emit:
     """Print a stage of the compiler. `graph`, `uai` and `lp` read the data; the last two give the last stage."""
     compiled = smln.compile(Path(program), constants, evidence=evidence)
     display.show_diagnostics(compiled.warnings)
-    for line in STAGES[emit](compiled) if emit in STAGES else _grounded(compiled, emit, options.given(settings)):
+    for line in STAGES[emit](compiled) if emit in STAGES else _grounded(compiled, emit, settings):
         click.echo(line)
 
 

@@ -25,7 +25,7 @@ def command(program: str, constants: dict[str, str], evidence: str | None, quiet
     """Score a program's probabilities on labels that it is not shown."""
     compiled = smln.compile(Path(program), constants, evidence=evidence)
     with display.progress(quiet) as progress:
-        result = smln.evaluate(compiled, progress=progress, **options.given(settings))
+        result = smln.evaluate(compiled, progress=progress, **settings)
     with result:
         display.show_diagnostics(result.warnings)
         for name in () if quiet else ("scores", "calibration"):

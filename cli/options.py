@@ -41,13 +41,6 @@ def _all(*decorators: Callable[[Any], Any]) -> Callable[[_Command], _Command]:
     return decorate
 
 
-def given(options: dict[str, Any]) -> dict[str, Any]:
-    """The options that the user set. The library holds the defaults of the others."""
-    return {name: value for name, value in options.items() if value is not None}
-
-
-_positive = click.IntRange(min=1)
-
 program = _all(
     click.argument("program", type=click.Path(dir_okay=False)),
     click.option(
@@ -59,13 +52,13 @@ inputs = click.option(
     "--input", "inputs", metavar="NAME=PATH", multiple=True, callback=_pairs, help="Read a relation from this file."
 )
 resources = _all(
-    click.option("--threads", type=_positive, metavar="N", help="Default: all cores."),
+    click.option("--threads", type=int, metavar="N", help="Default: all cores."),
     click.option("--memory-limit", metavar="SIZE", callback=_size, help="Refuse larger rules. Default: 80% of memory."),
 )
 inference = _all(
     click.option("--backend", metavar="NAME", help="auto (the default), exact, gibbs, bp, ilp, or one from a plug-in."),
-    click.option("--sweeps", type=_positive, metavar="N", help="Sample this long in each chain, burn-in included."),
-    click.option("--chains", type=_positive, metavar="N", help="The number of chains to sample."),
+    click.option("--sweeps", type=int, metavar="N", help="Sample this long in each chain, burn-in included."),
+    click.option("--chains", type=int, metavar="N", help="The number of chains to sample."),
     click.option("--time-limit", type=float, metavar="SECONDS", help="Give the best answer found in this time."),
     click.option("--learner", type=click.Choice(LEARNERS), help="How weights are learned. Default: auto."),
     click.option("--seed", type=int, metavar="N", help="Default: 0."),

@@ -32,7 +32,7 @@ def command(
     compiled = smln.compile(Path(program), constants, evidence=evidence)
     display.show_diagnostics(compiled.warnings)
     with display.progress(quiet) as progress:
-        result = smln.run(compiled, out=out, progress=progress, **options.given(settings))
+        result = smln.run(compiled, out=out, progress=progress, **settings)
     with result:
         display.show_diagnostics(warning for warning in result.warnings if warning not in compiled.warnings)
         if not quiet:

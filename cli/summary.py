@@ -18,16 +18,19 @@ def show_summary(result: Result) -> None:
     for name, table in result.items():
         count, rows = len(table), table.highlights(_ROWS_SHOWN)
         if rows or not count:
-            more = f", {table.highlight.words if table.highlight else 'the first'}" if count > len(rows) else ""
+            more = f", {table.highlight.words if table.highlight else f'the first {len(rows)}'}"
+            more *= count > len(rows) or bool(table.highlight and count > 1)
             show_table(f"{name}: {counted(count, 'row')}{more}", table.columns, (row.values() for row in rows))
             click.echo()
     summary = result.summary
     if summary["rules"]:
-        rules = ", ".join(f"{rule['rule']} {rule['factors']:,}" for rule in summary["rules"][:8])
+        rules = ", ".join(f"{rule['factors']:,} from {rule['rule']}" for rule in summary["rules"][:8])
         rules += ", ..." * (len(summary["rules"]) > 8)
         click.echo(f"{counted(summary['variables'], 'variable')}, {counted(summary['factors'], 'factor')} ({rules}).")
     if summary["backends"]:
-        shares = ", ".join(f"{name} answered {count:,}" for name, count in summary["backends"].items())
+        shares = ", ".join(
+            f"{name} answered {counted(count, 'variable')}" for name, count in summary["backends"].items()
+        )
         click.echo(f"Backends: {shares}.{_quality(summary)}")
 
 

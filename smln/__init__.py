@@ -46,6 +46,9 @@ _HOMES = {
 
 if not TYPE_CHECKING:
 
+    def __dir__() -> list[str]:
+        return __all__
+
     def __getattr__(name: str) -> object:
         if name not in _HOMES:
             raise AttributeError(f"module 'smln' has no attribute '{name}'")

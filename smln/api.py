@@ -45,10 +45,12 @@ def run(
     Raises `ProgramError`, `InputError` or `NoAnswerError`.
     """
     compiled = as_compiled(program, constants)
-    with session(compiled, inputs, functions, Settings(**settings), progress) as work:
+    with session(compiled, inputs, functions, Settings.of(settings), progress) as work:
         tables = outputs(compiled.plan.core, work.settings.map)
         if out is not None:
             check_folder(Path(out), file_names((table.name for table in tables), format), work.input_paths)
+        if not tables:
+            work.warn("no-output", "the program has no results", hint="put `@output` on a relation")
         if save_model is not None:
             check_model_path(Path(save_model))
         report = Report()
@@ -75,7 +77,7 @@ def graphs(
 ) -> Iterator[Grounded]:
     """Each stage's factor graph. Every stage but the last is solved, since later ones read its answer."""
     compiled = as_compiled(program, constants)
-    with session(compiled, inputs, functions, Settings(**settings), None) as work:
+    with session(compiled, inputs, functions, Settings.of(settings), None) as work:
         for number, step in enumerate(stages(work), 1):
             stage = ground_stage(step, work)
             yield with_weights(stage, work, errors=False) if learn else stage

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -22,15 +23,15 @@ from smln.syntax.parser import parse_with_includes, read_source
 class Compiled:
     """A program at each stage of the compiler."""
 
-    tree: ast.Program
-    typed: typed.Program
-    plan: Plan
+    tree: ast.Program = field(repr=False)
+    typed: typed.Program = field(repr=False)
+    plan: Plan = field(repr=False)
     warnings: tuple[Diagnostic, ...]
-    tables: Mapping[str, object] = field(default_factory=dict)  # the inputs that a translated program comes with
+    tables: Mapping[str, object] = field(default_factory=dict, repr=False)  # the inputs of a translated program
 
 
 def _source(program: str | os.PathLike[str]) -> Source:
-    is_text = isinstance(program, str) and ("\n" in program or (program.rstrip().endswith(".") and "(" in program))
+    is_text = isinstance(program, str) and ("\n" in program or bool(re.search(r"\(.*\.(\s|$)", program)))
     return Source("program.ddl", str(program)) if is_text else read_source(Path(program))
 
 

@@ -33,13 +33,13 @@ class Table:
 
     def rows(self, limit: int | None = None) -> list[dict[str, Any]]:
         """Each row as a dictionary of Python values."""
-        return self._fetch(self.query if limit is None else f"{self.query} LIMIT {int(limit)}")
+        return self._fetch(self.query if limit is None else f"{self.query} LIMIT {max(0, int(limit))}")
 
     def highlights(self, limit: int) -> list[dict[str, Any]]:
         """The rows that `highlight` describes, or else the first."""
         if not self.highlight:
             return self.rows(limit)
-        return self._fetch(f"{self._unordered} {self.highlight.clauses} LIMIT {int(limit)}")
+        return self._fetch(f"{self._unordered} {self.highlight.clauses} LIMIT {max(0, int(limit))}")
 
     def _fetch(self, query: str) -> list[dict[str, Any]]:
         return [dict(zip(self.columns, row, strict=True)) for row in self._engine.rows(query)]
@@ -76,7 +76,7 @@ class Result(Mapping[str, Table]):
 
     def __getitem__(self, name: str) -> Table:
         if name not in self._tables:
-            hint = did_you_mean(name, self._tables) or "a plain relation needs `@output` to be among the results"
+            hint = did_you_mean(str(name), self._tables) or "a plain relation needs `@output` to be among the results"
             raise KeyError(f"there is no result `{name}`; {hint}")
         return self._tables[name]
 

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import math
 import os
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from numbers import Integral, Real
 from pathlib import Path
+from typing import Any
 
-from smln.errors import Diagnostic, InputError
+from smln.errors import Diagnostic, InputError, did_you_mean
 
 LEARNERS = ("auto", "likelihood", "pseudolikelihood")
 
@@ -23,6 +27,26 @@ def _most_memory() -> int:
     return min(total, int(allowed) if allowed.isdigit() else total) * 4 // 5
 
 
+def _bad(message: str, hint: str | None = None) -> InputError:
+    return InputError(Diagnostic("bad-option", message, hint=hint))
+
+
+_COUNT = (Integral, lambda value: 0 < value < 2**63, "a whole number above 0")
+_RULES: dict[str, tuple[Any, Callable[[Any], bool], str]] = {
+    "map": (bool, lambda _: True, "true or false"),
+    "backend": (str, bool, "a name"),
+    "sweeps": _COUNT,
+    "chains": (Integral, lambda value: 0 < value <= 1024, "from 1 to 1,024"),
+    "time_limit": (Real, lambda value: 0 < value < math.inf, "a number of seconds above 0"),
+    "learner": (str, LEARNERS.__contains__, f"one of {', '.join(LEARNERS)}"),
+    "model": (str | os.PathLike, bool, "a path"),
+    "min_confidence": (Real, lambda value: 0 <= value <= 1, "from 0 to 1"),
+    "seed": (Integral, lambda value: 0 <= value < 2**63, "a whole number from 0 to 2^63 - 1"),
+    "threads": (Integral, lambda value: 0 < value <= 1024, "from 1 to 1,024"),
+    "memory_limit": _COUNT,
+}
+
+
 @dataclass(frozen=True)
 class Settings:
     """Each is also an option of `smln run`."""
@@ -34,19 +58,27 @@ class Settings:
     time_limit: float | None = None  # seconds
     learner: str = "auto"
     model: str | os.PathLike[str] | None = None
+    min_confidence: float = 0.5
     seed: int = 0
     threads: int = field(default_factory=_cores)
     memory_limit: int = field(default_factory=_most_memory)  # bytes
 
+    @classmethod
+    def of(cls, given: Mapping[str, Any]) -> Settings:
+        """From keyword arguments, in which None asks for the default."""
+        for name in sorted(given.keys() - _RULES.keys()):
+            raise _bad(f"there is no option `{name}`", did_you_mean(name, _RULES))
+        return cls(**{name: value for name, value in given.items() if value is not None})
+
     def __post_init__(self) -> None:
-        for name in ("sweeps", "chains", "time_limit", "threads", "memory_limit"):
-            if (value := getattr(self, name)) is not None and not value > 0:
-                raise InputError(Diagnostic("bad-option", f"`{name}` must be above 0, not {value}"))
-        if self.learner not in LEARNERS:
-            hint = f"the learners are {', '.join(LEARNERS)}"
-            raise InputError(Diagnostic("bad-option", f"there is no learner `{self.learner}`", hint=hint))
-        if not 0 <= self.seed < 2**63:
-            raise InputError(Diagnostic("bad-option", f"`seed` must be from 0 to 2^63 - 1, not {self.seed}"))
+        for name, (kind, holds, words) in _RULES.items():
+            value = getattr(self, name)
+            fits = isinstance(value, kind) and isinstance(value, bool) == (kind is bool)
+            if value is not None and not (fits and holds(value)):
+                raise _bad(f"`{name}` must be {words}, not {value!r}")
+        if self.backend == ("gibbs" if self.map else "ilp"):
+            what, fix = ("probabilities", "leave out") if self.map else ("the most probable world", "add")
+            raise _bad(f"the backend `{self.backend}` gives only {what}", f"{fix} `--map`, or leave out `--backend`")
 
     @property
     def has_budget(self) -> bool:

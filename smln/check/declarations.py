@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import fields
+from contextlib import suppress
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from smln.check.scope import Scope
 from smln.check.typed import Expr, Relation
 from smln.errors import ProgramError, Source, Span, did_you_mean
 from smln.io.options import ReadOptions
-from smln.schema import FLOAT, INT, TEXT, Column, UserFunction, Value
+from smln.schema import FLOAT, INT, NULL, TEXT, Column, UserFunction, Value
 from smln.syntax import ast
 from smln.syntax.parser import parse_value
 
@@ -67,13 +68,14 @@ def _overridden(name: str, declared: Expr, given: Value, context: Context) -> Ex
     source = Source(f"--set {name}", str(given))
     value: Expr = types.constant(given)
     if isinstance(given, str) and declared.type != TEXT and not types.converted(value, declared.type):
-        try:
-            value = _constant_value(parse_value(source), context)
-        except ProgramError as error:
-            context.diagnostics += error.diagnostics
-            return declared
+        with suppress(ProgramError):  # what is no expression stays text, and is reported as that
+            trial = replace(context, diagnostics=[])
+            parsed = _constant_value(parse_value(source), trial)
+            value = value if trial.diagnostics else parsed
     wanted = FLOAT if (declared.type, value.type) == (INT, FLOAT) else declared.type
-    return types.expect(value, wanted, f"the constant `{name}`", Span(source, 0, len(source.text)), context)
+    result = types.converted(value, wanted) if value.type != NULL or given is None else None
+    message = f"the constant `{name}` is {declared.type}, but `{given}` is not"
+    return result or context.error("type-mismatch", message, Span(source, 0, len(source.text)))
 
 
 def _columns(columns: Iterable[ast.Column], context: Context) -> tuple[Column, ...]:

@@ -17,7 +17,8 @@ def show_graph(stages: Iterable[Grounded]) -> Iterator[str]:
         for name, placement in stage.layout.placements.items():
             kind = "categorical" if placement.relation.categorical else "Boolean"
             known = given[placement.true_slots].sum()
-            yield f"  {name}: {len(placement.offsets) - 1} {kind}, {len(placement.true_slots)} rows, evidence on {known}"
+            variables, rows = len(placement.offsets) - 1, len(placement.true_slots)
+            yield f"  {name}: {variables} {kind}, {rows} rows, evidence on {known}"
         for rule in stage.graph.rules:
             count = len(rule.block)
             yield f"  {rule.origin.name}: {count} factors"

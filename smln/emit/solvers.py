@@ -91,7 +91,8 @@ def show_lp(stage: Grounded) -> Iterator[str]:
     yield f"maximize\n score: {_sum(program.gains, np.arange(len(program.gains)))}\nsubject to"
     for row, (first, end) in enumerate(pairwise(program.starts)):
         sign = "=" if program.lower[row] == program.upper[row] else "<="
-        yield f" c{row}: {_sum(program.coefficients[first:end], program.columns[first:end])} {sign} {program.upper[row]:g}"
+        total = _sum(program.coefficients[first:end], program.columns[first:end])
+        yield f" c{row}: {total} {sign} {program.upper[row]:g}"
     yield "bounds"
     yield from (f" x{column} <= 1" for column in range(len(slots), len(program.gains)))
     yield "binary"

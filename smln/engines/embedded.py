@@ -12,6 +12,7 @@ from duckdb.func import FunctionNullHandling
 from numpy.typing import NDArray
 
 from smln.engines.protocol import OutOfMemoryError, QueryError
+from smln.errors import Diagnostic, InputError
 from smln.schema import Type, quote
 
 
@@ -21,6 +22,8 @@ def _translating_errors() -> Iterator[None]:
         yield
     except duckdb.InterruptException:
         raise KeyboardInterrupt from None
+    except duckdb.ConnectionException:
+        raise InputError(Diagnostic("closed-result", "this result was closed, so its tables are gone")) from None
     except duckdb.OutOfMemoryException as error:
         raise OutOfMemoryError(str(error).partition("\n")[0]) from error
     except duckdb.Error as error:
@@ -64,7 +67,7 @@ class DuckDB:
 
     def arrow(self, query: str) -> Any:
         with _translating_errors():
-            return self._connection.execute(query).to_arrow_table()
+            return self._connection.sql(query).to_arrow_table()
 
     def put(self, table: str, data: Mapping[str, NDArray[Any]] | Any) -> None:
         with _translating_errors():

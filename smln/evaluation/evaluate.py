@@ -45,7 +45,7 @@ def evaluate(
         raise InputError(Diagnostic("bad-option", f"give either a column to hold out, or from 2 to {MAX_FOLDS} folds"))
     compiled, scores = as_compiled(program, constants), Scores()
     column = find_holdout(holdout, compiled.typed) if holdout else None
-    with session(compiled, inputs, functions, Settings(**settings), progress) as work:
+    with session(compiled, inputs, functions, Settings.of(settings), progress) as work:
 
         def assign(placement: Placement, labelled: Bools) -> Ints:
             if column:

@@ -43,7 +43,7 @@ def item_pairs(table: str, work: Workspace) -> Pairs:
 
 
 def implied_pairs(table: str, work: Workspace) -> str:
-    """A query for the rows that the axioms add: mirror images, each item with itself, and all pairs of a small group."""
+    """A query for the missing mirror images, each item with itself, and all pairs of a small group."""
     pairs, (a, b) = item_pairs(table, work), _columns(table, work)
     component = connected_components(pairs.count, pairs.left, pairs.right)
     items = np.arange(pairs.count)

@@ -134,6 +134,7 @@ class Rule:
     learned: bool = False
     keys: tuple[tuple[str, ...], ...] = ((),)  # what each weight is for
     hard: bool = False
+    channel: bool = False  # the noise model of repaired cells, which is no statement of the program
     std_errors: Floats | None = None  # of learned weights; NaN where there is none that holds
 
     def scales(self) -> Floats:
