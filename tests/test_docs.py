@@ -97,7 +97,7 @@ def test_the_command_reference_matches_the_options(name):
     options = {spelling for each in parameters for spelling in each.opts if spelling.startswith("--")}
     assert set(re.findall(r"--[\w-]+", first_cells)) == options
     choices = [choice for each in parameters for choice in getattr(each.type, "choices", ())]
-    assert [choice for choice in choices if f"`{choice}`" not in section] == []
+    assert [choice for choice in choices if f"`{choice}`" not in PAGES["commands.md"]] == []
 
 
 @pytest.mark.parametrize(
