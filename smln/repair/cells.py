@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from smln.arrays import Bools, Floats, Ints
 from smln.errors import Origin
 from smln.graph.problem import Terms
-from smln.quality import Strength
+from smln.quality import Operator, Strength
 
 NULL = -1
 UNSEEN = -2  # the state of a cell whose true value is none of those on offer; it is never written
@@ -62,6 +62,30 @@ class Agreement:
     strength: Strength
     sides: tuple[Side, ...]
     values: tuple[int, ...] | None = None
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Between a field of the left row and one of the right, which share a dictionary. A null passes none."""
+
+    left: int
+    right: int
+    operator: Operator
+    amount: float | None  # the floor of `~` if the rule gives one, or the reach of `within` in `numbers`
+
+
+@dataclass(frozen=True)
+class PairRule:
+    """Two rows that pass all the comparisons agree on each pair of targets; with no targets, they are one thing.
+
+    The rows are of two tables, or two different rows of one. Both have the `constants`, as in `Side`.
+    """
+
+    origin: Origin
+    strength: Strength
+    comparisons: tuple[Comparison, ...]
+    targets: tuple[tuple[int, int], ...] = ()
+    constants: tuple[tuple[int, int], ...] = ()
 
 
 @dataclass(frozen=True)
