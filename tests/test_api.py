@@ -51,7 +51,7 @@ def test_every_kind_of_table_is_read(table):
 def test_a_program_is_text_a_path_or_compiled(tmp_path):
     path = tmp_path / "coins.ddl"
     path.write_text(PROGRAM)
-    for program in (PROGRAM.replace("\n", " "), path, str(path), smln.compile(path)):
+    for program in (PROGRAM.replace("\n", " ") + "# one line", path, str(path), smln.compile(path)):
         assert chances(smln.run(program, INPUTS)) == expected()
 
 
@@ -74,6 +74,7 @@ def test_runs_of_one_program_are_independent():
     assert [chances(result) for result in results] == [expected(scale) for scale in range(6)]
 
 
+@pytest.mark.filterwarnings("error::UserWarning")
 def test_every_view_of_a_table_agrees():
     result = smln.run(PROGRAM, INPUTS, map=True)
     table = result["Heads"]
@@ -92,6 +93,13 @@ def test_a_missing_result_is_explained():
         result["Head"]
     with pytest.raises(KeyError, match="@output"):
         result["Bias"]
+
+
+def test_a_closed_result_says_so():
+    with smln.run(PROGRAM, INPUTS, threads=None, seed=None) as result:
+        table = result["Heads"]
+    with pytest.raises(smln.InputError, match="closed"):
+        table.rows()
 
 
 def test_nothing_is_printed_or_written_unasked(tmp_path, monkeypatch, capfd):
@@ -139,6 +147,10 @@ def test_progress_is_reported_to_its_own_run_only():
         ("", {"inputs": {"Bias": [("dime", "much")]}}, smln.InputError, 2, "much"),
         ("", {"inputs": {"Bias": 3}}, smln.InputError, 2, "not a table"),
         ("", {"sweeps": 0}, smln.InputError, 2, "sweeps"),
+        ("", {"sweeps": 2.5}, smln.InputError, 2, "whole number"),
+        ("", {"sweep": 3}, smln.InputError, 2, "did you mean `sweeps`"),
+        ("", {"map": "false"}, smln.InputError, 2, "true or false"),
+        ("", {"constants": {"scale": [1]}}, smln.ProgramError, 2, "scale"),
         ('@hard Heads("dime"). @hard !Heads("dime").', {}, smln.NoAnswerError, 3, "dime"),
     ],
 )

@@ -151,6 +151,8 @@ def test_formats(format):
         ("run coins.ddl --input Coin=missing.csv", "missing.csv"),
         ("run coins.ddl --input Coins=input/Coin.csv", "did you mean `Coin`?"),
         ("run coins.ddl --backend gibs", "did you mean `gibbs`?"),
+        ("run coins.ddl --backend ilp", "--map"),
+        ("run coins.ddl --backend gibbs --map", "gibbs"),
         ("run coins.ddl --sweeps 0", "sweeps"),
         ("run coins.ddl --memory-limit lots", "lots"),
         ("run coins.ddl --out coins.ddl", "not a folder"),
