@@ -2,103 +2,76 @@
 
 from __future__ import annotations
 
-import time
-from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from smln.arrays import Floats, Ints
-from smln.backends.partition.expansion import expanded
+from smln.arrays import Floats
+from smln.backends.batches import literal_counts
 from smln.backends.protocol import Request, Solution, Unsolved
 from smln.backends.registry import BUILT_IN, load_backend
+from smln.backends.shares import Answer, Share, cheapest, solve_shares
 from smln.graph.problem import Problem
 
-# Enumeration gets the cheapest components for this many seconds, whatever the others would cost. For MAP that is
-# about the time to load a solver. For marginals it is longer, because the alternative is an estimate.
-_FREE_MAP_SECONDS = 0.05
-_FREE_MARGINAL_SECONDS = 1.0
+__all__ = ["Answer", "solve"]
 
-
-@dataclass(frozen=True)
-class Answer:
-    """A solution, and how many variables each backend answered."""
-
-    solution: Solution
-    backends: dict[str, int]
-
-
-@dataclass(frozen=True)
-class _Share:
-    backend: str
-    variables: Ints
-    seconds: float
+# How much longer an exact answer may take than the alternative. For marginals that is an estimate. For MAP it is a
+# search, which often proves its answer too.
+_MARGINAL_PREMIUM_SECONDS = 8.0
+_MAP_PREMIUM_SECONDS = 2.0
+_LEAST_EXACT_SECONDS = 0.05  # no time limit refuses this much
+_BP_SECONDS_A_LITERAL = 2e-6
 
 
 def solve(problem: Problem, request: Request, backend: str = "auto", *, approximate: bool = False) -> Answer:
-    """Raises `Infeasible`, `Unsolved`, or `InputError` for an unknown backend."""
+    """Raises `Infeasible`, `Unsolved`, or `InputError` for an unknown backend.
+
+    With `approximate`, what `exact` cannot do cheaply goes to `bp`, which has no bound on its error.
+    """
     named = None if backend == "auto" else load_backend(backend)
     if not problem.count:
         return Answer(Solution(np.zeros(0), gap=0.0 if request.map else None), {})
     if problem.equivalence is not None:
-        expansion = expanded(problem, problem.equivalence)
-        answer = solve(expansion.problem, request, backend)
-        return replace(answer, solution=expansion.restored(answer.solution))
+        from smln.backends.partition.choice import shares  # most runs need none of that package
+
+        dispatch = partial(solve, approximate=approximate)
+        return solve_shares(problem, request, shares(problem, request, backend, dispatch))
     if named is not None:
         return Answer(named.solve(problem, request), {backend: problem.count})
-    began = time.monotonic()
-    shares = _shares(problem, request)
-    solutions = []
-    for index, share in enumerate(shares):
-        part, limit = problem.select(share.variables), None
-        # Enumeration has no partial answer, and its share was chosen to fit the limit.
-        if request.time_limit is not None and share.backend != "exact":
-            left = max(0.0, request.time_limit - (time.monotonic() - began))
-            limit = left * share.seconds / sum(later.seconds for later in shares[index:])
-        solutions.append(load_backend(share.backend).solve(part, replace(request, time_limit=limit)))
-    return Answer(_joined(problem, shares, solutions), {share.backend: len(share.variables) for share in shares})
+    return solve_shares(problem, request, _shares(problem, _costs(problem, request, approximate)))
 
 
-def _costs(problem: Problem, request: Request) -> dict[str, Floats]:
-    """Each component's cost on each backend worth asking."""
+def _alternatives(problem: Problem, request: Request, approximate: bool) -> dict[str, Floats]:
+    if approximate:
+        return {
+            "bp": (literal_counts(problem) + np.bincount(problem.components, problem.sizes)) * _BP_SECONDS_A_LITERAL
+        }
+    return {name: load_backend(name).costs(problem, request) for name in BUILT_IN if name != "exact"}
+
+
+def _costs(problem: Problem, request: Request, approximate: bool) -> dict[str, Floats]:
+    """Each component's cost on each backend that may take it."""
     exact = load_backend("exact").costs(problem, request)
-    allowance = _FREE_MAP_SECONDS if request.map else _FREE_MARGINAL_SECONDS
-    if request.time_limit is not None:
-        allowance = min(allowance, max(request.time_limit / 2, _FREE_MAP_SECONDS))
-    order = np.argsort(exact, kind="stable")
-    free = np.empty(len(exact), bool)
-    free[order] = np.cumsum(exact[order]) <= allowance
-    if free.all():
+    premium = _MAP_PREMIUM_SECONDS if request.map or approximate else _MARGINAL_PREMIUM_SECONDS
+    most = np.inf if request.time_limit is None else max(request.time_limit / 2, _LEAST_EXACT_SECONDS)
+    if exact.sum() <= min(premium, most):
         return {"exact": exact}
-    others = (name for name in BUILT_IN if name != "exact")
-    return {"exact": exact} | {
-        name: np.where(free, np.inf, load_backend(name).costs(problem, request)) for name in others
-    }
+    others = _alternatives(problem, request, approximate)
+    rival = np.min(list(others.values()), axis=0)
+    worthwhile = cheapest(exact - np.minimum(np.where(np.isinf(exact), 0, exact), rival), premium)
+    chosen = cheapest(np.where(worthwhile, exact, np.inf), most) | np.isinf(rival)
+    rest = {name: np.where(chosen, np.inf, costs) for name, costs in others.items()}
+    return {"exact": np.where(chosen, exact, np.inf)} | rest
 
 
-def _shares(problem: Problem, request: Request) -> list[_Share]:
-    costs = _costs(problem, request)
+def _shares(problem: Problem, costs: dict[str, Floats]) -> list[Share]:
     table = np.stack(list(costs.values()))
     least, choice = table.min(axis=0), table.argmin(axis=0)
     if np.isinf(least).any():
         size = np.bincount(problem.components)[np.isinf(least)].max()
         raise Unsolved(f"no backend can give a trustworthy answer for a component of {size:,} variables")
+    seconds = np.bincount(choice, least, len(costs))
     return [
-        _Share(name, np.flatnonzero(mine[problem.components]), max(float(least[mine].sum()), 1e-9))
+        Share(choice == index, partial(solve, backend=name), 0.0 if name == "exact" else float(seconds[index]))
         for index, name in enumerate(costs)
-        if (mine := choice == index).any()
     ]
-
-
-def _joined(problem: Problem, shares: list[_Share], solutions: list[Solution]) -> Solution:
-    if len(solutions) == 1:
-        return solutions[0]
-    values, unsettled = np.zeros(len(problem.unary)), []
-    for share, solution in zip(shares, solutions, strict=True):
-        values[problem.slots_in(share.variables)] = solution.values
-        unsettled.append(share.variables[solution.unsettled])
-    gaps = [solution.gap for solution in solutions if solution.gap is not None]
-    # One built-in backend samples, so there is one account of sampling at most.
-    sampling = next((solution.sampling for solution in solutions if solution.sampling is not None), None)
-    return Solution(
-        values, sum(gaps) if len(gaps) == len(solutions) else None, sampling, np.sort(np.concatenate(unsettled))
-    )

@@ -8,7 +8,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from smln.arrays import Ints, starts_of
+from smln.arrays import Ints
+from smln.backends.partition.graph import cell_of, cells
 from smln.backends.protocol import Solution
 from smln.graph.problem import APART, Equivalence, Problem, Terms
 from smln.graph.simplify import Reduction, simplify
@@ -40,32 +41,17 @@ def with_terms(problem: Problem, extra: Iterable[Terms], booleans: int = 0) -> E
     return Expansion(problem, *simplify(offsets, [unary, *problem.terms, *extra]))
 
 
-def places(components: Ints) -> Ints:
-    """Each item's position among the items of its component."""
-    order = np.argsort(components, kind="stable")
-    place = np.empty(len(components), np.int64)
-    place[order] = np.arange(len(order)) - starts_of(np.bincount(components))[components[order]]
-    return place
-
-
-def cell_of(one: Ints, other: Ints) -> Ints:
-    """A number for each unordered pair of places: those below n take the first n(n - 1)/2."""
-    high = np.maximum(one, other)
-    return np.asarray(high * (high - 1) // 2 + np.minimum(one, other))
-
-
 def expanded(problem: Problem, pairs: Equivalence) -> Expansion:
     """Every two items of a component get one variable, and every three get transitivity."""
-    sizes, place = np.bincount(pairs.components), places(pairs.components)
-    firsts = starts_of(sizes * (sizes - 1) // 2)
-    cells = firsts[pairs.components[pairs.left]] + cell_of(place[pairs.left], place[pairs.right])
+    sizes = np.bincount(pairs.components)
+    firsts, cell = cells(pairs.left, pairs.right, pairs.components)
     live = pairs.slots != APART
     slot = np.full(firsts[-1], -1)
-    np.maximum.at(slot, cells, pairs.slots)
+    np.maximum.at(slot, cell, pairs.slots)
     hidden = np.flatnonzero(slot < 0)
     slot[hidden] = len(problem.unary) + 2 * np.arange(len(hidden)) + 1
-    own, shared = pairs.slots[live], slot[cells[live]]
-    rows = [slot[cells[~live], None], np.stack([own, ~shared], axis=1), np.stack([~own, shared], axis=1)]
+    own, shared = pairs.slots[live], slot[cell[live]]
+    rows = [slot[cell[~live], None], np.stack([own, ~shared], axis=1), np.stack([~own, shared], axis=1)]
     for size in np.unique(sizes[sizes > 2]).tolist():
         corners = np.array(list(itertools.combinations(range(size), 3)))
         sides = slot[firsts[:-1][sizes == size, None, None] + cell_of(corners, np.roll(corners, 1, axis=1))]

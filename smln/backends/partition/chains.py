@@ -1,0 +1,156 @@
+"""Markov chains over the partitions of a weighted graph."""
+
+from __future__ import annotations
+
+import time
+from concurrent.futures import Executor
+
+import numpy as np
+
+from smln.arrays import Bools, Floats, Ints, starts_of
+from smln.backends.partition import moves, subsets
+from smln.backends.partition.graph import Graph, cells, compact, grouped
+from smln.backends.partition.search import improved
+from smln.jit import kernel
+
+_GROUP_SIZES = (14, 13, 12, 11, 10, 8, 6, 4)
+_MOST_TABLE_ENTRIES = 24_000_000
+_MOST_TABLE_STEPS = 4e9
+_MOST_TUNINGS = 10
+_TUNING_SWEEPS = 3
+_PILOT_SWEEPS = 8
+_REWARD_TOLERANCE = 0.003
+_TIGHT_ACCEPTANCE = 0.8
+_TABLE_TASKS = 16
+_WORK_FOR_AN_ITEM = 10  # in entries
+
+
+def blocks_of(labels: Ints, components: Ints) -> moves.Blocks:
+    """`labels` may be any numbers, as long as no block spans two components."""
+    labels, count = compact(labels), len(labels)
+    owner = np.empty(labels.max() + 1, np.int64)
+    owner[labels] = components
+    firsts, (starts, order) = starts_of(np.bincount(components)), grouped(owner)
+    number = np.empty(len(owner), np.int64)
+    number[order] = np.arange(len(owner)) + (firsts - starts)[owner[order]]
+    labels = number[labels]
+    sizes = np.bincount(labels, minlength=count)
+    return moves.Blocks(labels, sizes, np.arange(count), np.arange(count), np.diff(starts), firsts, components)
+
+
+def _groups(graph: Graph, random: np.random.Generator) -> tuple[Ints, Ints]:
+    """(A good partition, one whose blocks are small enough to tabulate)."""
+    best = improved(graph, np.arange(graph.count), random, graph.count)
+    sizes = np.bincount(best)
+    for cap in _GROUP_SIZES:
+        # A block that is too large will be loose however it is cut, so small pieces do as well as large ones.
+        whole = sizes[sizes <= cap]
+        if (2.0**whole).sum() <= _MOST_TABLE_ENTRIES and (3.0**whole).sum() <= _MOST_TABLE_STEPS:
+            break
+    large = sizes[best] > cap
+    if not large.any():
+        return best, best
+    piece = min(cap, _GROUP_SIZES[0] if large.sum() < 1000 else 8)
+    pieces = improved(graph, np.arange(graph.count), random, piece)
+    return best, np.unique(best * (graph.count + 1) + np.where(large, pieces + 1, 0), return_inverse=True)[1]
+
+
+@kernel
+def _tabulate(groups: moves.Groups, chosen: Ints, firsts: Ints, weights: Floats, chances: Floats) -> None:
+    for group in chosen:
+        size, table, first = groups.starts[group + 1] - groups.starts[group], groups.tables[group], firsts[group]
+        masses, totals = groups.masses[table:], groups.totals[table:]
+        subsets.tabulate(weights[first:], size, groups.rewards[group], masses, totals, chances[first:])
+
+
+def _scattered(graph: Graph, labels: Ints, random: np.random.Generator) -> moves.Blocks:
+    """The sets that bonds hold together, thrown into as many blocks as so many sets fill on average.
+
+    A sweep changes the number of blocks by a few at most, so a large component would take long to get there.
+    """
+    units = graph.joined_by(graph.together(labels) & (random.exponential(size=len(graph.left)) < graph.weights))
+    owner = graph.components[np.unique(units, return_index=True)[1]]
+    counts = np.bincount(owner).astype(float)
+    urns = counts + 1
+    for _ in range(12):  # Newton's method for urns · log(urns) = counts
+        urns = (urns + counts) / (1 + np.log(urns))
+    firsts = starts_of(urns.round().astype(np.int64))
+    thrown = random.integers(firsts[owner], firsts[owner + 1])
+    clashing = units[graph.left[graph.together(thrown[units]) & np.isneginf(graph.weights)]]
+    thrown[clashing] = firsts[-1] + clashing
+    return blocks_of(thrown[units], graph.components)
+
+
+class PartitionChains:
+    """Half the chains start from a good partition and half from single items. The cells are the edges."""
+
+    def __init__(self, graph: Graph, randoms: list[np.random.Generator], pool: Executor, deadline: float) -> None:
+        self._graph, self._randoms, self._pool = graph, randoms, pool
+        self.owners = graph.owners
+        best, self._group_of = _groups(graph, randoms[0])
+        self._inside = graph.together(self._group_of)
+        self._links = graph.adjacency(last=self._inside)
+        self._firsts, self._cells = cells(graph.left[self._inside], graph.right[self._inside], self._group_of)
+        self._groups, self._weights = self._laid_out()
+        self._owner_of_group = graph.components[self._groups.members[self._groups.starts[:-1]]]
+        self._chances = np.zeros(len(self._weights))
+        starts = [best, np.arange(graph.count)]
+        self._blocks = [_scattered(graph, starts[chain % 2], random) for chain, random in enumerate(randoms)]
+        self._tune(deadline)
+        self._groups.loose[:] = self._warm_up(_PILOT_SWEEPS)[self._group_of] < _TIGHT_ACCEPTANCE
+        self._expected = np.zeros(len(graph.left))
+        self._expected[self._inside] = self._chances[self._cells]
+        self._expected[self._groups.loose[graph.left]] = 0
+        loads = (np.diff(self._links.starts) + _WORK_FOR_AN_ITEM) * (1.0 + self._groups.loose)
+        self.work: Floats = np.asarray(np.bincount(graph.components, loads), float)
+
+    def _laid_out(self) -> tuple[moves.Groups, Floats]:
+        graph, (starts, members) = self._graph, grouped(self._group_of)
+        left, right, weights = graph.left[self._inside], graph.right[self._inside], graph.weights[self._inside]
+        inner = self._links.starts[1:] - np.bincount(np.concatenate([left, right]), minlength=graph.count)
+        limit = subsets.LARGEST_EXPONENT - _GROUP_SIZES[0] * np.log(graph.count + 1)
+        pull = np.bincount(self._group_of[left], np.maximum(weights, 0), len(starts) - 1)
+        scales, tables = limit / np.maximum(pull, limit), starts_of(1 << np.diff(starts))
+        masses, totals, rewards = np.empty(tables[-1]), np.empty(tables[-1]), np.full(len(scales), -np.inf)
+        groups = moves.Groups(
+            starts, members, inner, np.ones(graph.count, bool), tables, masses, totals, scales, rewards
+        )
+        scaled = np.bincount(self._cells, weights * scales[self._group_of[left]], self._firsts[-1])
+        return groups, np.asarray(scaled, float)
+
+    def _tune(self, deadline: float) -> None:
+        """Make each table reward a block by the number of blocks that it could be, which depends on the tables."""
+        for _ in range(_MOST_TUNINGS):
+            wanted = np.mean([blocks.used for blocks in self._blocks], axis=0)[self._owner_of_group]
+            stale = np.flatnonzero(np.abs(wanted - self._groups.rewards) > 1 + _REWARD_TOLERANCE * wanted)
+            if not len(stale):
+                return
+            self._groups.rewards[stale] = wanted[stale]
+            arguments = self._firsts, self._weights, self._chances
+            tasks = [
+                self._pool.submit(_tabulate, self._groups, part, *arguments)
+                for part in np.array_split(stale, _TABLE_TASKS)
+            ]
+            for task in tasks:
+                task.result()
+            if time.monotonic() > deadline:
+                return
+            self._warm_up(_TUNING_SWEEPS)
+            labels = (blocks.labels for blocks in self._blocks)
+            self._blocks = list(self._pool.map(_scattered, [self._graph] * len(self._blocks), labels, self._randoms))
+
+    def _warm_up(self, sweeps: int) -> Floats:
+        """Each group's share of accepted proposals, in the chain where it is least."""
+        everything = np.ones(len(self._graph.sizes), bool)
+        accepted = self._pool.map(lambda chain: self._sweep(chain, sweeps, everything)[1], range(len(self._blocks)))
+        return np.asarray(np.min(list(accepted), axis=0) / sweeps)
+
+    def _sweep(self, chain: int, sweeps: int, active: Bools) -> tuple[Floats, Floats]:
+        chosen = np.flatnonzero(active[self._owner_of_group])
+        items = np.flatnonzero(active[self._graph.components] & self._groups.loose)
+        seed = int(self._randoms[chain].integers(2**32))
+        return moves.sweep(self._links, self._groups, chosen, items, self._blocks[chain], sweeps, seed)
+
+    def advance(self, chain: int, sweeps: int, active: Bools) -> Floats:
+        tally = self._sweep(chain, sweeps, active)[0]
+        return np.asarray(np.bincount(self._links.edges, tally) / 2 + sweeps * self._expected)
