@@ -60,6 +60,7 @@ class Conditionals:
     offsets: Floats
     starts: Ints  # each variable's first row, followed by the number of rows
     owner: Ints
+    targets: Floats | None = None  # each row's chance of being the actual state, where labels are in doubt
 
     def _summed(self, values: Floats) -> Floats:
         binary = len(self.owner) == len(self.starts) - 1
@@ -84,7 +85,11 @@ class Conditionals:
         return self._distribution(np.where(np.isneginf(self.offsets), -np.inf, 0.0))[1]
 
     def loss(self, weights: Floats, counted: Bools | None = None) -> tuple[float, Floats]:
-        surprises, probabilities = self._distribution(self.offsets + self.rows @ weights)
+        """The surprise at the `counted` variables, or at all; and its gradient."""
+        odds = self.offsets + self.rows @ weights
+        surprises, probabilities = self._distribution(odds)
+        if self.targets is not None:
+            surprises, probabilities = surprises - self._summed(self.targets * odds), probabilities - self.targets
         if counted is not None:
             surprises, probabilities = surprises[counted], probabilities * counted[self.owner]
         return float(surprises.sum()), self.rows.T @ probabilities

@@ -6,11 +6,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from smln.arrays import Floats
+from smln.arrays import Floats, Ints
 from smln.graph.blocks import FactorGraph
-from smln.learn.conditionals import conditionals
-from smln.learn.model import NoEvidence, best_world, model_of
-from smln.learn.prior import prior_for
+from smln.learn.model import NoEvidence, model_of
 
 __all__ = ["Learned", "NoEvidence", "learn"]
 
@@ -27,10 +25,31 @@ class Learned:
 def learn(graph: FactorGraph, learner: str, seed: int, threads: int, errors: bool = True) -> Learned:
     """`learner` is auto, likelihood or pseudolikelihood. Raises `NoEvidence`, `Infeasible` or `Unsolved`."""
     model = model_of(graph)
-    local = conditionals(model, best_world(model.space, model.allowed * 1.0), hard=True)
-    prior = prior_for(model, local)
-    found = prior.fit(local.loss, np.zeros(model.size), 1e-9)
-    weights = np.split(prior.basis(found.point) / model.units, model.starts[1:-1])
-    rules = tuple(replace(r, weights=w) if r.learned else r for r, w in zip(graph.rules, weights, strict=True))
-    std_errors = tuple(np.full(len(rule.weights), np.nan) for rule in rules)
-    return Learned(replace(graph, rules=rules), std_errors, (), "pseudolikelihood", found.converged)
+    weights, spreads = np.zeros(model.size), np.full(model.size, np.nan)
+    groups: list[Ints] = []
+    method, converged = "none", True
+    if model.learned:
+        # scipy.sparse is slow to import, and a program that only imports this module should not wait for it.
+        from smln.learn import methods, uncertainty
+
+        found = methods.fit(model, learner, methods.Options(seed, threads, errors))
+        prior, method, converged = found.prior, found.method, found.converged
+        weights = prior.basis(found.point)
+        shifts = uncertainty.harmless_shifts(graph.rules, model, prior)
+        matrix = prior.basis.matrix
+        information = matrix.T @ prior.gram @ matrix if found.information is None else found.information
+        groups = uncertainty.confounded(information, prior, shifts)
+        if converged and found.gradient_covariance is not None:
+            spreads = uncertainty.std_errors(information, found.gradient_covariance, prior, shifts)
+    rules, std_errors = [], []
+    for rule, first, end in zip(graph.rules, model.starts[:-1], model.starts[1:], strict=True):
+        units = model.units[first:end]
+        rules.append(replace(rule, weights=weights[first:end] / units) if rule.learned else rule)
+        std_errors.append(spreads[first:end] / units if rule.learned else np.full(len(rule.weights), np.nan))
+    confounded = tuple(_named(group, model.starts) for group in groups)
+    return Learned(replace(graph, rules=tuple(rules)), tuple(std_errors), confounded, method, converged)
+
+
+def _named(places: Ints, starts: Ints) -> tuple[tuple[int, int], ...]:
+    rules = np.searchsorted(starts, places, "right") - 1
+    return tuple(zip(rules.tolist(), (places - starts[rules]).tolist(), strict=True))

@@ -67,6 +67,15 @@ class Model:
         scopes = (self.space.variables_of(terms.literals) for terms in self.learned if terms.arity > 1)
         return any(not self.labelled[scope].any(axis=0).all() for scope in scopes)
 
+    def rule_of(self, terms: Terms) -> int:
+        """The rule that an entry of `learned` came from."""
+        return int(np.searchsorted(self.starts, tags_of(terms)[0], "right")) - 1
+
+    @cached_property
+    def joining(self) -> Bools:
+        """The learned rules that join variables."""
+        return np.isin(np.arange(len(self.starts) - 1), [self.rule_of(t) for t in self.learned if t.arity > 1])
+
     def hiding(self, variables: Bools) -> Model:
         """The same with these variables' labels taken away."""
         return replace(self, allowed=self.allowed | variables[self.space.variable_of_slot])
@@ -108,7 +117,7 @@ def _tagged(rule: Rule, first: int) -> Iterator[Terms]:
         yield Terms(terms.literals, scales, places + np.int32(first))
 
 
-def _positive_singles(many: Iterable[Terms]) -> Iterator[Terms]:
+def positive_singles(many: Iterable[Terms]) -> Iterator[Terms]:
     """A term of one negated literal is a constant less the term of its slot."""
     for terms in many:
         if terms.arity == 1 and (negated := terms.literals[:, 0] < 0).any():
@@ -142,9 +151,9 @@ def model_of(graph: FactorGraph) -> Model:
     counts = np.array([len(rule.weights) * rule.learned for rule in graph.rules], np.int64)
     starts = starts_of(counts)
     given = replace(graph, rules=tuple(rule for rule in graph.rules if not rule.learned))
-    fixed = list(_positive_singles(free.restate(given.soft_terms())))
+    fixed = list(positive_singles(free.restate(given.soft_terms())))
     by_rule = [
-        list(_positive_singles(free.restate(_tagged(rule, first))))
+        list(positive_singles(free.restate(_tagged(rule, first))))
         for rule, first in zip(graph.rules, starts[:-1].tolist(), strict=True)
     ]
 

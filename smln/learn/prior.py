@@ -17,7 +17,7 @@ from smln.learn.model import Model
 from smln.learn.optimise import Loss, Minimum, minimise
 
 WEAK_DEVIATION = 5.0
-_MANY = 20  # a rule with more weights than this has its prior's deviation chosen on held-out labels
+MANY = 20  # a rule with more weights than this has its prior's deviation chosen on held-out labels
 _MOST_DENSE = 500  # weights whose curvature is kept as a full matrix
 _WELL_SEEN = 5.0  # the curvature that about twenty labels give
 FLAT = 1e-13  # a curvature this far below the largest is rounding error
@@ -100,7 +100,7 @@ def prior_for(model: Model, local: Conditionals) -> Prior:
     order = np.argsort(counts, kind="stable")
     small = np.zeros(len(counts), bool)
     small[order] = np.cumsum(counts[order]) <= _MOST_DENSE
-    dense, tuned = np.flatnonzero(np.repeat(small, counts)), np.repeat(counts > _MANY, counts)
+    dense, tuned = np.flatnonzero(np.repeat(small, counts)), np.repeat(counts > MANY, counts)
     even = local.even_probabilities()
     gram = local.curvature(even, dense)
     diagonal = np.diag(gram) if small.all() else local.diagonal(even)
