@@ -1,0 +1,1 @@
+"""The quality rules that are not plain agreements, each as a `Constraint`."""

@@ -1,0 +1,26 @@
+"""How much a constraint's violation costs, and when the data shows the constraint to be false."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from smln.arrays import Floats
+from smln.quality import Strength
+
+_EXCEPTION_RATE = 0.001  # of a rule that is true
+_MOST_ERRORS = 0.3  # a larger share of exceptions is not noise
+_LEAST_EXCEPTIONS = 20
+
+
+def violation_weights(strength: Strength, surprise: Floats) -> Floats:
+    """An exception is rare, and must also happen to have the value that the cell has, which costs `surprise`."""
+    if strength.hard or strength.weight:
+        return np.full(len(surprise), -(strength.weight or np.inf))
+    return math.log(_EXCEPTION_RATE) - surprise
+
+
+def is_false(strength: Strength, exceptions: int, rows: int) -> bool:
+    """A rule with a weight of its own is the user's to judge."""
+    return strength == Strength() and exceptions >= max(_LEAST_EXCEPTIONS, _MOST_ERRORS * rows)
