@@ -44,6 +44,12 @@ def spin_glass(count, seed=0):
     return potts(count, edges, np.random.default_rng(seed).normal(size=len(edges)), seed=seed)
 
 
+def frustrated_grid(side, seed=0):
+    cell = np.arange(side * side).reshape(side, side)
+    edges = np.r_[np.c_[cell[:, :-1].ravel(), cell[:, 1:].ravel()], np.c_[cell[:-1].ravel(), cell[1:].ravel()]]
+    return potts(cell.size, edges, np.random.default_rng(seed).normal(0, 2, len(edges)), seed=seed)
+
+
 def colouring(count, colours):
     """All of `count` variables must differ, which is impossible with fewer colours."""
     edges = list(itertools.combinations(range(count), 2))

@@ -14,7 +14,7 @@ from smln.backends.protocol import Request, Unsolved
 from smln.backends.registry import backend_names, load_backend
 from smln.errors import InputError
 from smln.graph.problem import Infeasible, Problem
-from tests.models import colouring, normal, potts, side_by_side, spin_glass, table_problems, world
+from tests.models import colouring, normal, potts, side_by_side, spin_glass, table_problems, tree_problems, world
 from tests.problems import brute_force, problems
 
 MAP, MARGINALS = Request(map=True), Request(sweeps=20_000)
@@ -84,6 +84,17 @@ def test_marginals_match_brute_force(name, problem):
         assert_no_answer(name, problem, MARGINALS)
     elif accepts(name, problem, MARGINALS):
         assert_marginals(problem, solve(problem, MARGINALS, name).solution, expected)
+
+
+@pytest.mark.parametrize(
+    "name", [name for name in NAMES if not accepts(name, COIN, MAP) and not accepts(name, COIN, MARGINALS)]
+)
+@settings(max_examples=40)
+@given(tree_problems(20.0))
+def test_a_backend_that_promises_nothing_is_still_right_on_trees(name, problem):
+    expected, best = brute_force(problem)
+    assert_marginals(problem, replace(solve(problem, MARGINALS, name).solution, unsettled=[]), expected)
+    assert problem.score(world(problem, solve(problem, MAP, name).solution)) == pytest.approx(best, rel=0, abs=1e-6)
 
 
 @marginal_backends
@@ -159,12 +170,12 @@ def test_no_variables(name):
 
 @pytest.mark.parametrize(("asked", "large"), [(MAP, "ilp"), (MARGINALS, "gibbs")])
 def test_auto_shares_components_out(asked, large):
-    chain = potts(60, [(v, v + 1) for v in range(59)], np.full(59, 0.5))
-    answer = solve(side_by_side([COIN, chain, COIN]), asked)
+    clique = potts(60, [(u, v) for v in range(60) for u in range(v)], np.full(1770, 0.01))
+    answer = solve(side_by_side([COIN, clique, COIN]), asked)
     assert answer.backends == {"exact": 2, large: 60}
     values = answer.solution.values
     np.testing.assert_allclose(values[[1, -1]], 1 if asked.map else 0.75)
-    np.testing.assert_allclose(values[2:-2], solve(chain, asked, large).solution.values, atol=0.04)
+    np.testing.assert_allclose(values[2:-2], solve(clique, asked, large).solution.values, atol=0.04)
     assert (answer.solution.gap, answer.solution.sampling is None) == ((0, True) if asked.map else (None, False))
 
 

@@ -5,16 +5,18 @@ from threading import Event
 import highspy
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 
 from smln.backends.exact.backend import Exact
-from smln.backends.ilp import highs
+from smln.backends.ilp import highs, plan, stages
 from smln.backends.ilp.backend import Ilp
+from smln.backends.ilp.cycles import Cycles
 from smln.backends.ilp.encoding import encode
 from smln.backends.ilp.stages import relaxed
 from smln.backends.protocol import Request, Unsolved
+from smln.graph.problem import Infeasible
 from smln.progress import Progress, reporting_to
-from tests.models import colouring, normal, potts, side_by_side, spin_glass, table_problems, world
+from tests.models import colouring, frustrated_grid, normal, potts, side_by_side, spin_glass, table_problems, world
 from tests.problems import brute_force, problems
 
 MAP = Request(map=True)
@@ -86,12 +88,67 @@ def test_a_huge_component_does_not_drown_its_neighbour():
 
 def test_the_limit_of_work_gives_a_true_gap(monkeypatch):
     problem = spin_glass(16)
+    monkeypatch.setattr(stages, "_CUTTING_ROUNDS", 0)
     monkeypatch.setattr(highs, "_SEARCH_WORK", 0)
     monkeypatch.setattr(highs, "_LEAST_POLLS", 6)
     score, gap = score_and_gap(problem)
     assert (score, gap) == score_and_gap(problem)
     assert 0 < gap < np.inf
     assert score - 1e-9 <= best_score(problem) <= score + gap
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_cycle_rows_cut_off_the_relaxation_and_no_world(seed):
+    problem = spin_glass(8, seed)
+    program = encode(problem)
+    cycles, x = Cycles(program, problem), highs.relax(program, UNLIMITED).x
+    rows = cycles.violated(x)
+    assert rows.shape[0]
+    assert (rows @ np.append(x, 1) > 0).all()
+    for states in np.ndindex(*problem.sizes):
+        slots, pairs = problem.holds(program.slots[:, None], states), problem.holds(program.pairs[:, :2], states)
+        point = np.r_[slots, pairs[np.argsort(program.pairs[:, 2])], 1]
+        assert max((rows @ point).max(), (cycles.products @ point).max()) <= 0
+
+
+def test_cycle_rows_prove_a_frustrated_grid_without_a_search(monkeypatch):
+    problem = frustrated_grid(9)
+    assert relaxed(problem, UNLIMITED).gaps.any()
+    with monkeypatch.context() as patch:
+        patch.setattr(stages, "_CUTTING_ROUNDS", 0)
+        searched = score_and_gap(problem)
+    monkeypatch.delattr(highs, "search")
+    assert score_and_gap(problem) == pytest.approx(searched)
+
+
+@pytest.mark.parametrize("huge", [-1, 10**6])
+@settings(max_examples=50)
+@given(problems(max_weight=20.0) | table_problems([-np.inf, *np.linspace(-3, 3, 12)]))
+def test_the_way_for_large_components_gives_a_true_gap(huge, problem):
+    best = brute_force(problem)[1]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(plan, "_LARGE", -1)
+        patch.setattr(plan, "_HUGE", huge)
+        if np.isneginf(best):
+            with pytest.raises(Infeasible):
+                score_and_gap(problem)
+        else:
+            score, gap = score_and_gap(problem)
+            assert score - 1e-9 <= best <= score + gap + 2e-6 < np.inf
+
+
+def test_neighbourhoods_come_near_the_best_world_on_any_threads(monkeypatch):
+    problem = frustrated_grid(14)
+    best, _ = score_and_gap(problem)
+    monkeypatch.setattr(plan, "_LARGE", 0)
+    monkeypatch.setattr(plan, "_HUGE", 0)
+    score, gap = score_and_gap(problem)
+    assert (score, gap) == score_and_gap(problem, Request(map=True, threads=3))
+    assert best - 1 < score <= best + 1e-9 < score + gap
+
+
+def test_dense_frustration_costs_more_than_a_grid_of_as_many_pairs():
+    assert Ilp().costs(spin_glass(30), MAP) > 100 * Ilp().costs(frustrated_grid(15), MAP)
 
 
 def test_no_time_still_gives_a_world_and_a_true_gap():
@@ -136,6 +193,7 @@ def test_an_interrupt_stops_a_search_that_is_under_way(monkeypatch):
     searching = Event()
     monkeypatch.setattr(highs, "search", watched)
     monkeypatch.setattr(highs, "_SEARCH_WORK", 1e11)
+    monkeypatch.setattr(stages, "_CUTTING_ROUNDS", 0)
     with reporting_to(Impatient()), pytest.raises(KeyboardInterrupt):
         Ilp().solve(side_by_side([spin_glass(10), spin_glass(90)]), MAP)
     assert searches.get(timeout=60).cut_short

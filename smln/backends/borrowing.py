@@ -11,5 +11,6 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 def borrowing(function: _Function) -> _Function:
-    """A `kernel` that makes no arrays, and so need not count references to the many that it is passed."""
-    return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)(function))
+    """A `kernel` that meets no NaN and makes no arrays, so need not count references to the many it is passed."""
+    options = {"_nrt": False, "forceinline": True, "fastmath": {"nnan", "nsz"}}  # infinities keep their meaning
+    return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy", **options)(function))

@@ -11,6 +11,7 @@ from smln.backends.bp.schedule import Schedule
 from smln.backends.protocol import Request, Solution, Unsolved
 from smln.graph.problem import Problem
 
+_PRECISE = Schedule(tolerance=1e-11)
 _SWEEPS = 2000
 _WORK = 3e8  # entries of messages, if no number of sweeps is asked for
 _WATCHED_SWEEPS = 2  # one each way
@@ -20,7 +21,7 @@ _WATCHED_SWEEPS = 2  # one each way
 class Bp:
     """Exact on trees of factors, and with no bound on its error elsewhere."""
 
-    schedule: Schedule = Schedule(tolerance=1e-11)
+    schedule: Schedule = _PRECISE
 
     def costs(self, problem: Problem, request: Request) -> Floats:
         return np.full(problem.components.max() + 1, np.inf)

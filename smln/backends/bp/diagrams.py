@@ -89,7 +89,7 @@ def _branch(
         if child < 0:
             for term in negated:
                 if column[term] != ~low:
-                    alive.append(term)  # noqa: PERF401
+                    alive.append(term)
             while named[at][0] == low:
                 if column[named[at][1]] >= 0:
                     alive.append(named[at][1])

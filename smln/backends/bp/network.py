@@ -81,6 +81,13 @@ class Network:
     def probabilities(self) -> Floats:
         return self._normalised()[0]
 
+    def leads(self, states: Ints) -> Floats:
+        """How far each variable's belief in its state is above its belief in any other."""
+        beliefs, chosen = self._beliefs()[0], self._problem.offsets[:-1] + states
+        own = np.maximum(beliefs[chosen], self._floor)
+        beliefs[chosen] = -np.inf
+        return own - np.maximum.reduceat(beliefs, self._problem.offsets[:-1])
+
     def moving(self, before: Floats) -> Ints:
         """The variables whose probabilities are no longer these."""
         return np.unique(self._problem.variable_of_slot[np.abs(self.probabilities() - before) > _SETTLED])

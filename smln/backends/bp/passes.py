@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from smln.arrays import Floats, Ints
+from smln.backends.borrowing import borrowing
 from smln.backends.bp.diagrams import Diagrams
 from smln.backends.bp.factors import Factors
-from smln.backends.borrowing import borrowing
 from smln.jit import inline
 
 # How values combine. Plain numbers are quick, and logarithms take over where those would underflow.
@@ -113,7 +113,7 @@ def _empty_trees(mode: int, factors: Factors, factor: int, scratch: Scratch) -> 
             safe &= value > _LEAST_PLAIN or scratch.cavity[at + index] == -np.inf
             scratch.result[at + index] = np.log(value) if mode == PLAIN else value
         at += size
-    return mode != PLAIN or (safe and _LEAST_PLAIN < scratch.below[0] and scratch.below[0] < 1 / _LEAST_PLAIN)
+    return mode != PLAIN or (safe and scratch.below[0] > _LEAST_PLAIN and scratch.below[0] < 1 / _LEAST_PLAIN)
 
 
 @inline

@@ -90,6 +90,14 @@ def _has_moved(state: State, agenda: Agenda, variable: int, first: int, end: int
     return moved
 
 
+@inline
+def _share(scratch: Scratch, width: int, arity: int) -> None:
+    """Turn the messages into those that leave each variable an equal share of the factor's best."""
+    for index in range(width):
+        if scratch.cavity[index] > -np.inf:
+            scratch.result[index] = (scratch.result[index] + scratch.cavity[index]) / arity - scratch.cavity[index]
+
+
 @borrowing
 def sweep(
     factors: Factors, diagrams: Diagrams, state: State, agenda: Agenda, scratch: Scratch, step: Step, number: int
@@ -107,10 +115,8 @@ def sweep(
         load_cavity(factors, state, factor, scratch.cavity)
         evaluate(step.mode, factors, diagrams, state.weights, factor, scratch)
         first, at, left = factors.message_starts[factor], 0, 0.0
-        for index in range(factors.message_starts[factor + 1] - first if step.dual else 0):
-            scratch.result[index] = (scratch.result[index] + scratch.cavity[index]) / (end - begin) - scratch.cavity[
-                index
-            ]
+        if step.dual:
+            _share(scratch, factors.message_starts[factor + 1] - first, end - begin)
         for member in range(begin, end):
             variable = factors.scopes[member]
             slot, stop = factors.offsets[variable], factors.offsets[variable + 1]

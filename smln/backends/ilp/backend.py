@@ -10,7 +10,23 @@ from smln.backends.protocol import Request, Solution, Unsolved
 from smln.graph.problem import Problem
 
 _SECONDS_A_SLOT = 1e-6
-_SECONDS_A_LITERAL = 1e-4  # between a component whose relaxation is integral and one that needs a search
+_SECONDS_A_LITERAL = 3e-5  # between a component whose relaxation is integral and one that needs a search
+_SECONDS_A_CONFLICT = 4e-5
+_MOST_SECONDS = 1000.0
+
+
+def _frustration(problem: Problem) -> Floats:
+    """Seconds for each component's repelling pairs of Booleans: none on a tree, and steeply more where it is dense."""
+    variables = np.bincount(problem.components)
+    if not problem.terms or problem.terms[0].arity != 2:
+        return np.zeros(len(variables))
+    ends, weights = problem.variables_of(problem.terms[0].literals), problem.terms[0].weights
+    boolean, owner = (problem.sizes[ends] == 2).all(axis=1) & np.isfinite(weights), problem.components[ends[:, 0]]
+    pairs, repelling = (
+        np.bincount(owner[rows], minlength=len(variables)) for rows in (boolean, boolean & (weights < 0))
+    )
+    conflicts = np.clip(pairs - variables + 1, 0, repelling)
+    return np.asarray(np.minimum(_SECONDS_A_CONFLICT * conflicts * (pairs / variables) ** 4, _MOST_SECONDS))
 
 
 class Ilp:
@@ -20,12 +36,14 @@ class Ilp:
         slots = np.bincount(problem.components, problem.sizes)
         if not request.map:
             return np.full(len(slots), np.inf)
-        return np.asarray(slots * _SECONDS_A_SLOT + literal_counts(problem) * _SECONDS_A_LITERAL)
+        return np.asarray(
+            slots * _SECONDS_A_SLOT + literal_counts(problem) * _SECONDS_A_LITERAL + _frustration(problem)
+        )
 
     def solve(self, problem: Problem, request: Request) -> Solution:
         if not request.map:
             raise Unsolved("the ilp backend finds the most probable world (MAP), and cannot give marginals")
-        from smln.backends.ilp.batching import best_world  # loads HiGHS, which `costs` does not need
+        from smln.backends.ilp.plan import best_world  # loads HiGHS, which `costs` does not need
 
         found = best_world(problem, request)
         if np.isneginf(problem.score(found.states)):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import replace
 from threading import Event
 
 import numpy as np
@@ -13,7 +14,6 @@ from smln.arrays import Ints
 from smln.backends.batches import batches, literal_counts
 from smln.backends.ilp.highs import Budget
 from smln.backends.ilp.stages import Found, relaxed, searched
-from smln.backends.protocol import Request
 from smln.graph.problem import Problem
 from smln.progress import current_progress
 
@@ -28,31 +28,24 @@ _WAKE_SECONDS = 0.1  # an untimed wait does not hear Ctrl-C on every system
 Stage = Callable[[Problem, Ints, Budget], Found]  # takes a batch and its variables' numbers in the whole problem
 
 
-def best_world(problem: Problem, request: Request) -> Found:
+def proved(problem: Problem, threads: int, deadline: float | None, effort: float = 1.0) -> Found:
     """Relax every component, then search those that this did not prove."""
-    began, limit = time.monotonic(), request.time_limit
-    found = _in_batches(
-        problem,
-        lambda part, _, budget: relaxed(part, budget),
-        _RELAXED_TOGETHER,
-        request.threads,
-        None if limit is None else began + _RELAXING_SHARE * limit,
-    )
+    sooner = part_of(deadline, _RELAXING_SHARE)
+    found = _in_batches(problem, lambda part, _, budget: relaxed(part, budget), _RELAXED_TOGETHER, threads, sooner)
     pending = np.flatnonzero(found.pending)
     if not len(pending):
         return found
 
     def search(part: Problem, variables: Ints, budget: Budget) -> Found:
-        at = pending[variables]
-        return searched(part, Found(found.states[at], found.gaps[at], found.pending[at]), budget)
+        return searched(part, found.take(pending[variables]), replace(budget, effort=effort))
 
-    deadline = None if limit is None else began + limit
-    _store(_in_batches(problem.select(pending), search, _SEARCHED_TOGETHER, request.threads, deadline), found, pending)
+    found.put(pending, _in_batches(problem.select(pending), search, _SEARCHED_TOGETHER, threads, deadline))
     return found
 
 
-def _store(part: Found, whole: Found, variables: Ints) -> None:
-    whole.states[variables], whole.gaps[variables], whole.pending[variables] = part.states, part.gaps, part.pending
+def part_of(deadline: float | None, share: float) -> float | None:
+    """When this share of the time left will have passed."""
+    return None if deadline is None else deadline - (1 - share) * max(deadline - time.monotonic(), 0)
 
 
 def _turn(deadline: float | None, turns_left: int) -> float | None:
@@ -82,7 +75,7 @@ def _in_batches(problem: Problem, stage: Stage, capacity: int, threads: int, dea
         part = parts[index].problem
         variables = problem.variable_of_slot[parts[index].slots[part.offsets[:-1]]]
         budget = Budget(_turn(deadline, 1 + (len(parts) - 1 - index) // threads), stop)
-        _store(stage(part, variables, budget), whole, variables)
+        whole.put(variables, stage(part, variables, budget))
 
     # Even one batch runs on a worker, which leaves this thread free to hear Ctrl-C.
     pool = ThreadPoolExecutor(threads)

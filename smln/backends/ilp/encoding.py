@@ -70,7 +70,12 @@ def _one_state_each(builder: Builder) -> None:
 
 
 def _columns_for(builder: Builder, terms: Terms) -> Ints:
-    return builder.add_columns(terms.weights, builder.problem.variables_of(terms.literals[:, 0]))
+    variables = builder.problem.variables_of(terms.literals)
+    columns = builder.add_columns(terms.weights, variables[:, 0])
+    if terms.arity == 2:
+        boolean = (builder.problem.sizes[variables] == 2).all(axis=1)
+        builder.pairs.append(np.column_stack([terms.literals, columns])[boolean])
+    return columns
 
 
 def _rewards(builder: Builder, terms: Terms, scopes: Ints) -> None:

@@ -17,10 +17,11 @@ from smln.graph.problem import Infeasible
 
 # Without a deadline the work is counted, not timed, so that the answer is the same on every run.
 _PIVOTS_FOR_A_LINE = 5  # simplex iterations for each row and column
-_LEAST_PIVOTS, _MOST_PIVOTS = 10_000, 2_000_000
+_LEAST_PIVOTS = 10_000
+_PIVOT_WORK = 10**11  # iterations times entries
 # A search is counted in the times that HiGHS asks whether to stop, since a limit on nodes leaves the root unbounded.
 # The time between two of those grows about as the matrix's entries to the power 1.5.
-_SEARCH_WORK = 4e9
+_SEARCH_WORK = 2e9
 _LEAST_POLLS = 40
 _LARGEST_GAIN = 2.0**50  # HiGHS takes 1e20 for infinity, and fails some way below it
 _SMALL_PROGRAM = 2000  # entries; on these the search for a first solution takes longer than the proof
@@ -36,6 +37,11 @@ class Budget:
 
     deadline: float | None
     stop: Event
+    effort: float = 1.0  # below 1, the share of the limit of work that applies, deadline or not
+
+    @property
+    def counted(self) -> bool:
+        return self.deadline is None or self.effort < 1
 
     @property
     def seconds(self) -> float:
@@ -51,6 +57,8 @@ class Relaxation:
     x: Floats | None
     duals: Floats | None
     cut_short: bool
+    basis: Any = None
+    pivots: int = 0
 
 
 @dataclass(frozen=True)
@@ -62,18 +70,20 @@ class Search:
     cut_short: bool
 
 
-def relax(program: Program, budget: Budget) -> Relaxation:
-    """Solve the linear relaxation. Raises `Infeasible`."""
+def relax(program: Program, budget: Budget, earlier: Relaxation | None = None) -> Relaxation:
+    """Solve the linear relaxation, going on from that of the same program's first rows. Raises `Infeasible`."""
     options: dict[str, object] = {"solver": "simplex"}
-    if budget.deadline is None:
+    if budget.counted:
         pivots = _PIVOTS_FOR_A_LINE * (len(program.gains) + len(program.upper))
-        options["simplex_iteration_limit"] = min(_LEAST_PIVOTS + pivots, _MOST_PIVOTS)
-    highs = _run(program, budget, options, integers=0)
+        options["simplex_iteration_limit"] = _LEAST_PIVOTS + min(pivots, _PIVOT_WORK // (1 + len(program.columns)))
+    highs = _run(program, budget, options, integers=0, basis=earlier and earlier.basis)
     solution = highs.getSolution()
     return Relaxation(
         np.array(solution.col_value) if solution.value_valid else None,
         np.array(solution.row_dual) / -_scale(program) if solution.dual_valid else None,
         highs.getModelStatus() in _LIMITS,
+        highs.getBasis(),
+        highs.getInfo().simplex_iteration_count,
     )
 
 
@@ -101,8 +111,12 @@ def _scale(program: Program) -> float:
     return float(np.exp2(-np.ceil(np.log2(max(np.abs(program.gains).max() / _LARGEST_GAIN, 1)))))
 
 
-def _run(program: Program, budget: Budget, options: dict[str, object], integers: int) -> Any:
+def _run(program: Program, budget: Budget, options: dict[str, object], integers: int, basis: Any = None) -> Any:
     highs = _loaded(program, integers)
+    if basis is not None and basis.valid:
+        known = basis.row_status
+        basis.row_status = known + [highspy.HighsBasisStatus.kBasic] * (len(program.upper) - len(known))
+        highs.setBasis(basis)
     _watch(highs, budget, len(program.columns))
     for name, value in (options | {"threads": 1, "time_limit": budget.seconds}).items():
         highs.setOptionValue(name, value)
@@ -118,7 +132,7 @@ def _run(program: Program, budget: Budget, options: dict[str, object], integers:
 def _watch(highs: Any, budget: Budget, entries: int) -> None:
     """Have HiGHS stop once the budget is spent."""
     kinds = highspy.cb.HighsCallbackType
-    polls_left = max(_SEARCH_WORK / (1 + entries) ** 1.5, _LEAST_POLLS) if budget.deadline is None else np.inf
+    polls_left = max(budget.effort * _SEARCH_WORK / (1 + entries) ** 1.5, _LEAST_POLLS) if budget.counted else np.inf
 
     def poll(kind: int, _message: str, _state: object, reply: Any, _data: object) -> None:
         nonlocal polls_left

@@ -26,6 +26,7 @@ class Program:
     starts: Ints  # A, row by row; no row is empty
     columns: Ints
     coefficients: Floats
+    pairs: Ints  # a row for each soft pair of Booleans that has a column: its two slots, and that
 
     def rounded(self, x: Floats, problem: Problem) -> Ints:
         """Each variable's state with the largest share of `x`."""
@@ -69,6 +70,7 @@ class Builder:
         self._entries: list[tuple[Ints, Ints, Floats]] = []
         self._lower: list[Floats] = []
         self._upper: list[Floats] = []
+        self.pairs: list[Ints] = [np.zeros((0, 3), np.int32)]
 
     def add_columns(self, gains: Floats, variables: Ints) -> Ints:
         first = sum(map(len, self._gains))
@@ -103,7 +105,10 @@ class Builder:
         complemented = (literals < 0) == kept[named]
         moved = np.bincount(rows, coefficients * complemented, len(upper))
         order = np.argsort(rows, kind="stable")
+        pairs = np.concatenate(self.pairs)
+        pairs[:, 2] = column_of[pairs[:, 2]]
         return Program(
+            pairs=pairs,
             gains=gains[kept],
             constants=constants,
             slots=np.flatnonzero(kept[: len(problem.unary)]),

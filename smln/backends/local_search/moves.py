@@ -11,6 +11,7 @@ from smln.backends.borrowing import borrowing
 from smln.jit import inline, kernel
 
 FOLLOWERS = 48  # the most moves that follow a forced one
+_HOPELESS = 20.0  # a loss, in temperatures
 
 
 class Graph(NamedTuple):
@@ -176,3 +177,17 @@ def force_all(graph: Graph, world: World, order: Ints, allowed: Bools, work: int
             if allowed[slot] and slot != world.chosen[variable]:
                 _force(graph, world, variable, slot)
     return len(order)
+
+
+@borrowing
+def shake(graph: Graph, world: World, temperature: float, noise: Floats) -> None:
+    """A Metropolis sweep. `noise` has a uniform number for each variable, which both proposes and accepts."""
+    for variable in range(len(world.chosen)):
+        first, size = graph.offsets[variable], graph.offsets[variable + 1] - graph.offsets[variable]
+        scaled = noise[variable] * (size - 1)
+        target = first + int(scaled)
+        target += target >= world.chosen[variable]
+        loss = (world.fields[world.chosen[variable]] - world.fields[target]) / temperature
+        if loss < _HOPELESS and scaled - int(scaled) < np.exp(-loss):
+            _move(graph, world, variable, target, np.bool_(False))
+    world.counters[2] += 2 * len(world.chosen)
