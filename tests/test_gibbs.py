@@ -1,27 +1,30 @@
 import itertools
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 
 from smln.backends.gibbs import arrange
 from smln.backends.gibbs.backend import Gibbs
+from smln.backends.gibbs.block_draws import draw_block, scratch_for
+from smln.backends.gibbs.blocks import block_of
+from smln.backends.gibbs.clusters import agreement_rewards, move_clusters
+from smln.backends.gibbs.escalation import BlockRun
 from smln.backends.gibbs.layout import lay_out
 from smln.backends.gibbs.moments import SampledMoments
+from smln.backends.gibbs.rung_draws import draw_on_rungs, odds_at
+from smln.backends.gibbs.tables import factors_of
 from smln.backends.protocol import Request, Unsolved
 from smln.graph.problem import Problem, Terms
 from smln.graph.simplify import simplify
 from smln.progress import Progress, reporting_to
-from tests.problems import brute_force, problems, raw_problem
+from tests.models import normal, potts, side_by_side, spin_glass, table_problems
+from tests.problems import brute_force, problems
 
 TOLERANCE = 0.015
-
-
-def normal(sizes, terms):
-    raw = raw_problem(sizes, terms)
-    return simplify(raw.offsets, raw.terms)[0]
 
 
 def random_problem(sizes, arities, count, hard=0):
@@ -41,8 +44,8 @@ def ring(count, weight):
     return [(-weight, [(v, s, True), ((v + 1) % count, s, False)]) for v in range(count) for s in (0, 1)]
 
 
-def assert_right(problem):
-    solution = Gibbs().solve(problem, Request())
+def assert_right(problem, chains=None):
+    solution = Gibbs().solve(problem, Request(chains=chains))
     assert not len(solution.unsettled)
     np.testing.assert_allclose(solution.values, brute_force(problem)[0], atol=TOLERANCE)
 
@@ -65,7 +68,7 @@ def test_mild_problems_settle_on_the_truth(problem):
 
 
 @settings(max_examples=40)
-@given(problems(max_weight=12.0))
+@given(problems(max_weight=20.0))
 def test_harsh_problems_are_right_or_unsettled(problem):
     assert_right_where_settled(problem)
 
@@ -103,10 +106,86 @@ def test_forbidden_slots_are_never_counted():
 
 
 @pytest.mark.parametrize("weight", [30, 1e6, np.inf])
-@pytest.mark.parametrize("budget", [{}, {"chains": 1}, {"sweeps": 500}, {"sweeps": 500, "chains": 1}])
-def test_a_locked_ring_is_unsettled(weight, budget):
+@pytest.mark.parametrize("chains", [None, 1])
+def test_a_locked_ring_is_solved_or_within_a_budget_is_unsettled(weight, chains):
     problem = normal([2] * 7, [*ring(6, weight), (0.5, [(0, 1, True)]), (20, [(6, 1, True)])])
-    assert Gibbs().solve(problem, Request(**budget)).unsettled.tolist() == list(range(6))
+    assert Gibbs().solve(problem, Request(chains=chains, sweeps=500)).unsettled.tolist() == list(range(6))
+    assert_right(problem, chains)
+
+
+def test_a_locked_clique_too_wide_for_a_block_is_tempered_beside_an_easy_one():
+    edges = list(itertools.combinations(range(40), 2))
+    locked, easy = potts(40, edges, np.full(len(edges), 1.5), seed=3), normal([2] * 5, ring(5, 0.5))
+    up = 1 / (1 + np.exp(locked.score(np.zeros(40, int)) - locked.score(np.ones(40, int))))
+    solution = Gibbs().solve(side_by_side([locked, easy]), Request(threads=2))
+    assert not len(solution.unsettled)
+    np.testing.assert_allclose(solution.values[1::2], [up] * 40 + [0.5] * 5, atol=TOLERANCE)
+
+
+def block_run(problem, tempered):
+    with ThreadPoolExecutor(1) as pool:
+        run = BlockRun(problem, 0, tempered, pool, np.inf)
+        return run.until_settled(True, np.full(len(problem.unary), np.nan)).solution()
+
+
+@settings(max_examples=20)
+@given(problems(max_weight=20.0) | table_problems([-np.inf, *np.linspace(-8, 8, 12)]))
+def test_tempered_blocks_are_right(problem):
+    truth, _ = brute_force(problem)
+    assume(truth is not None)
+    solution = block_run(problem, True)
+    assert not len(solution.unsettled)
+    np.testing.assert_allclose(solution.values, truth, atol=TOLERANCE)
+
+
+def test_symmetry_and_transitivity_written_out():
+    pairs = {pair: number for number, pair in enumerate(itertools.permutations(range(4), 2))}
+    terms = [(np.sin(number), [(number, 1, True)]) for number in pairs.values()]
+    terms += [(-np.inf, [(pairs[a, b], 1, True), (pairs[b, a], 0, True)]) for a, b in pairs]
+    for a, b, c in itertools.permutations(range(4), 3):
+        terms.append((-np.inf, [(pairs[a, b], 1, True), (pairs[b, c], 1, True), (pairs[a, c], 0, True)]))
+    problem = normal([2] * 12, terms)
+    np.testing.assert_allclose(block_run(problem, True).values, brute_force(problem)[0], atol=TOLERANCE)
+
+
+@pytest.mark.parametrize("move", ["block", "rungs", "clusters"])
+@pytest.mark.parametrize("sizes", [[2, 2, 2, 2], [3, 3, 3, 2]])
+def test_each_move_keeps_the_distribution(move, sizes):
+    terms = [(1.5, [(v, s, True), ((v + 1) % 3, s, True)]) for v in range(3) for s in range(sizes[0])]
+    terms += [
+        (-2, [(0, 1, True), (3, 1, True)]),
+        (0.7, [(1, 0, True)]),
+        (1, [(0, 0, False), (1, 1, True), (3, 0, True)]),
+    ]
+    problem = normal(sizes, [*terms, (-np.inf, [(2, 0, True), (3, 0, True)])])
+    factors, active, random = factors_of(problem), np.ones(1, bool), np.random.default_rng(0)
+    worlds = np.array(list(itertools.product(*map(range, sizes))), np.int32)
+    truth = np.exp([problem.score(world) for world in worlds])
+    truth /= truth.sum()
+    before = worlds[random.choice(len(worlds), 20_000, p=truth)]
+    after, block = before.copy(), block_of(factors, np.arange(4), sizes[0] ** 2, 10**6)
+    scratch, rewards, ones = scratch_for([block]), agreement_rewards(factors), np.ones((len(after), 1))
+    if move == "rungs":
+        after, odds = after.T.copy(), odds_at(factors, ones, np.inf * ones)
+        draw_on_rungs(factors, block, odds, active, after, np.empty((*scratch.shape, len(ones))), scratch, 1)
+        after = after.T
+    for world, key in zip(after, random.integers(2**63, size=len(after)).tolist(), strict=True):
+        if move == "block":
+            draw_block(factors, block, np.full(1, np.inf), active, world, scratch, key)
+        elif move == "clusters":
+            move_clusters(factors, rewards, active, world, key)
+    assert not block.inside.all()
+    assert (after != before).any(axis=1).mean() > 0.05
+    seen = np.bincount(np.ravel_multi_index(after.T, sizes), minlength=len(truth)) / len(after)
+    assert (np.abs(seen - truth) <= 4.5 * np.sqrt(truth / len(after))).all()
+
+
+@pytest.mark.parametrize("tempered", [False, True])
+def test_blocks_narrower_than_the_model_settle_on_the_truth(tempered):
+    problem = spin_glass(11)
+    solution = block_run(problem, tempered)
+    assert not len(solution.unsettled)
+    np.testing.assert_allclose(solution.values, brute_force(problem)[0], atol=TOLERANCE)
 
 
 def test_no_allowed_world():

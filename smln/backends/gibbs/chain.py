@@ -27,17 +27,20 @@ class Chain:
         self.world[:], self.missing[:] = other.world, other.missing
 
 
-def spread_chain(problem: Problem, layout: Layout, seed: int, number: int) -> Chain:
-    """A chain that may break hard terms. Chains 1 and 2 start at opposite corners, and the others anywhere.
+def spread_states(problem: Problem, random: np.random.Generator, number: int) -> Ints:
+    """Chains 1 and 2 start at opposite corners, and the others anywhere.
 
     Random worlds all look alike in a large model, and the corners are where attractive rules have their modes.
     """
-    random = np.random.default_rng([seed % 2**64, number])
-    stream = random.integers(2**64, dtype=np.uint64)
     if number in (1, 2):
-        states = (problem.sizes - 1) * (number - 1)
-    else:
-        states = (random.random(problem.count) * problem.sizes).astype(np.int64)
+        return ((problem.sizes - 1) * (number - 1)).astype(np.int32)
+    return (random.random(problem.count) * problem.sizes).astype(np.int32)
+
+
+def spread_chain(problem: Problem, layout: Layout, seed: int, number: int) -> Chain:
+    """A chain that may break hard terms."""
+    random = np.random.default_rng([seed % 2**64, number])
+    stream, states = random.integers(2**64, dtype=np.uint64), spread_states(problem, random, number)
     codes = layout.code_of_slot[problem.offsets[:-1] + states]
     world = np.zeros(layout.cells, np.uint8)
     world[codes >> 1] = ~codes & 1

@@ -9,6 +9,13 @@ import numpy as np
 from smln.arrays import Bools, Floats
 from smln.graph.problem import Problem
 
+ACCEPTED_ERROR = 0.004
+BATCHES = 10
+
+_AIMED_ERROR = 0.0025
+_AIMED_SLOW_ERROR = 0.0033
+_ACCEPTED_R_HAT = 1.05
+_MANY_VARIABLES = 1_000
 _NEVER_SEEN = 1e-3
 _OUTWEIGHED = 5.0  # in log odds: a state this far behind in every world has a probability below 0.007
 
@@ -35,6 +42,29 @@ class Estimate:
     std_error: Floats | None = None
 
 
+def kept_few(batches: list[Batch], length: int) -> tuple[list[Batch], int]:
+    """(the batches, joined in pairs if there are too many; the length of the next)."""
+    if len(batches) < BATCHES:
+        return batches, length
+    return [early + late for early, late in zip(batches[::2], batches[1::2], strict=True)], 2 * length
+
+
+def aimed_error(variables: int, slow: bool = False) -> float:
+    """The largest estimated standard error at which to stop.
+
+    The largest of many noisy estimates is well above the true error, so it needs no margin of its own.
+    """
+    if variables >= _MANY_VARIABLES:
+        return ACCEPTED_ERROR
+    return _AIMED_SLOW_ERROR if slow else _AIMED_ERROR
+
+
+def imprecise(found: Estimate, error: float, r_hat: float = _ACCEPTED_R_HAT) -> Bools:
+    if found.r_hat is None or found.std_error is None:
+        return np.ones(len(found.mean), bool)
+    return (found.r_hat > r_hat) | (found.std_error > error)
+
+
 def _squared_error(batches: list[Batch], mean: Floats) -> Floats:
     """Of the overall mean, if each chain's batches were independent of each other."""
     squares = np.zeros_like(mean)
@@ -57,7 +87,9 @@ def estimate(batches: list[Batch]) -> Estimate:
     # A cell is 0 or 1, so its mean gives its variance. One flip's worth more keeps frozen chains finite.
     within = np.abs(half_means * (1 - half_means)).mean(axis=0) + 1 / halves[0].sweeps
     # Short batches understate the error of slow chains, and the halves show it.
-    squared_error = np.maximum(_squared_error(kept, mean), between / len(half_means))
+    # Among many cells, chance alone spreads some halves widely.
+    by_halves = between / len(half_means) / (2 if len(mean) >= _MANY_VARIABLES else 1)
+    squared_error = np.maximum(_squared_error(kept, mean), by_halves)
     return Estimate(mean, np.sqrt(1 + between / within), np.sqrt(squared_error))
 
 

@@ -6,6 +6,7 @@ import itertools
 from collections.abc import Iterable
 
 from smln.backends.gibbs.chain import Chain, spread_chain
+from smln.backends.gibbs.findings import NO_WORLD
 from smln.backends.gibbs.sweeper import Sweeper
 from smln.backends.protocol import Unsolved
 from smln.graph.problem import Problem
@@ -35,7 +36,7 @@ def allowed_chains(problem: Problem, sweeper: Sweeper, seed: int, count: int) ->
     started = start_chains(problem, sweeper, seed, range(max(count, 3) if layout.counted_codes else count))
     allowed = [chain for chain in started if chain.is_allowed(layout)]
     if not allowed:
-        raise Unsolved("the sampler found no world that keeps every hard rule")
+        raise Unsolved(NO_WORLD)
     for chain, donor in zip(started, itertools.cycle(allowed)):
         if not chain.is_allowed(layout):
             chain.move_to(donor)

@@ -13,26 +13,12 @@ from numpy import float32, uint64
 
 from smln.arrays import Floats, Ints
 from smln.backends.gibbs.arrange import Unsigned
+from smln.backends.gibbs.draws import random_bits, uniform
 from smln.backends.gibbs.layout import Counted, Folded
 from smln.jit import inline, kernel
 
 # While an allowed world is sought, each broken hard term divides a state's odds by e to this power.
 _REPAIR_PENALTY = 3.0
-
-
-@inline
-def _random_bits(key: Any, counter: Any) -> Any:
-    """Number `counter` of the SplitMix64 stream `key`. No draw depends on another, so threads cannot reorder them."""
-    bits = key + uint64(counter) * uint64(0x9E3779B97F4A7C15)
-    bits = (bits ^ bits >> uint64(30)) * uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ bits >> uint64(27)) * uint64(0x94D049BB133111EB)
-    return bits ^ bits >> uint64(31)
-
-
-@inline
-def _uniform(key: Any, counter: Any) -> Any:
-    """Strictly between 0 and 1."""
-    return (float32(np.int32(_random_bits(key, counter) >> uint64(41))) + float32(0.5)) * float32(2.0**-23)
 
 
 @inline
@@ -80,7 +66,7 @@ def _draw_plain(fields: Floats, world: Unsigned, totals: Floats, first: Any, cou
         cell = first + index
         chance = _logistic(fields[index])
         totals[cell] += chance
-        world[cell] = _uniform(key, cell) < chance
+        world[cell] = uniform(key, cell) < chance
 
 
 @kernel
@@ -120,7 +106,7 @@ def _draw_general(
             scratch[1, state], scratch[2, state] = score, broken
         if stays:
             continue
-        chosen = _choose(scratch, states, _uniform(key, first), repairing)
+        chosen = _choose(scratch, states, uniform(key, first), repairing)
         for state in range(width):
             cell = first + state
             totals[cell] += scratch[1, state]
@@ -131,7 +117,7 @@ def _draw_general(
 
 
 @inline
-def _choose(scratch: Floats, states: int, uniform: Any, repairing: bool) -> int:
+def _choose(scratch: Floats, states: int, drawn: Any, repairing: bool) -> int:
     """Turn the scores in row 1 into probabilities, given the broken terms in row 2, and draw a state."""
     fewest, best, mass = np.inf, -np.inf, 0.0
     for state in range(states):
@@ -149,7 +135,7 @@ def _choose(scratch: Floats, states: int, uniform: Any, repairing: bool) -> int:
     for state in range(states):
         scratch[1, state] /= mass
         below += scratch[1, state]
-        chosen += below < uniform
+        chosen += below < drawn
     return chosen
 
 
@@ -168,7 +154,7 @@ def sweep_blocks(
     stream, world, missing, totals = chain
     fields = scratch[0]
     for sweep in range(sweeps[0], sweeps[1]):
-        key = _random_bits(uint64(stream), sweep)
+        key = random_bits(uint64(stream), sweep)
         for block in range(blocks[0], blocks[1]):
             first, count = uint64(block_cells[block]), uint64(block_cells[block + 1] - block_cells[block])
             if not repairing:
