@@ -28,7 +28,7 @@ def slots_of(literals: Ints) -> Ints:
 def renumbered(literals: Ints, new_slot: Ints) -> Ints:
     """The same literals with each slot replaced by `new_slot[slot]`."""
     negated = literals >> 31
-    return (new_slot[literals ^ negated] ^ negated).astype(np.int32, copy=False)
+    return np.asarray(new_slot[literals ^ negated] ^ negated, np.int32)
 
 
 @dataclass(frozen=True)

@@ -10,18 +10,19 @@ import numpy as np
 from smln.arrays import Bools, Floats, Ints, starts_of
 from smln.backends.partition import moves, subsets
 from smln.backends.partition.graph import Graph, cells, compact, grouped
-from smln.backends.partition.search import improved
+from smln.backends.partition.search import improved, tight_groups
 from smln.jit import kernel
 
-_GROUP_SIZES = (14, 13, 12, 11, 10, 8, 6, 4)
+_GROUP_SIZES = (14, 12, 10, 8, 4)
 _MOST_TABLE_ENTRIES = 24_000_000
 _MOST_TABLE_STEPS = 4e9
-_MOST_TUNINGS = 10
-_TUNING_SWEEPS = 3
-_PILOT_SWEEPS = 8
+_MOST_TUNINGS = 14
+_TUNING_SWEEPS = 2
+_PILOT_SWEEPS = 6
 _REWARD_TOLERANCE = 0.003
 _TIGHT_ACCEPTANCE = 0.8
 _TABLE_TASKS = 16
+_MOST_REPEATS = 200
 _WORK_FOR_AN_ITEM = 10  # in entries
 
 
@@ -35,24 +36,18 @@ def blocks_of(labels: Ints, components: Ints) -> moves.Blocks:
     number[order] = np.arange(len(owner)) + (firsts - starts)[owner[order]]
     labels = number[labels]
     sizes = np.bincount(labels, minlength=count)
-    return moves.Blocks(labels, sizes, np.arange(count), np.arange(count), np.diff(starts), firsts, components)
+    narrow = np.array([labels, sizes, np.arange(count), np.arange(count)], np.int32)
+    return moves.Blocks(narrow[0], narrow[1], narrow[2], narrow[3], np.diff(starts), firsts, components)
 
 
-def _groups(graph: Graph, random: np.random.Generator) -> tuple[Ints, Ints]:
-    """(A good partition, one whose blocks are small enough to tabulate)."""
-    best = improved(graph, np.arange(graph.count), random, graph.count)
-    sizes = np.bincount(best)
+def _groups(graph: Graph, random: np.random.Generator) -> Ints:
+    """The largest groups whose tables are affordable."""
     for cap in _GROUP_SIZES:
-        # A block that is too large will be loose however it is cut, so small pieces do as well as large ones.
-        whole = sizes[sizes <= cap]
-        if (2.0**whole).sum() <= _MOST_TABLE_ENTRIES and (3.0**whole).sum() <= _MOST_TABLE_STEPS:
+        labels = tight_groups(graph, random, cap)
+        sizes = np.bincount(labels)
+        if (2.0**sizes).sum() <= _MOST_TABLE_ENTRIES and (3.0**sizes).sum() <= _MOST_TABLE_STEPS:
             break
-    large = sizes[best] > cap
-    if not large.any():
-        return best, best
-    piece = min(cap, _GROUP_SIZES[0] if large.sum() < 1000 else 8)
-    pieces = improved(graph, np.arange(graph.count), random, piece)
-    return best, np.unique(best * (graph.count + 1) + np.where(large, pieces + 1, 0), return_inverse=True)[1]
+    return labels
 
 
 @kernel
@@ -87,14 +82,14 @@ class PartitionChains:
     def __init__(self, graph: Graph, randoms: list[np.random.Generator], pool: Executor, deadline: float) -> None:
         self._graph, self._randoms, self._pool = graph, randoms, pool
         self.owners = graph.owners
-        best, self._group_of = _groups(graph, randoms[0])
+        self._group_of = _groups(graph, randoms[0])
         self._inside = graph.together(self._group_of)
         self._links = graph.adjacency(last=self._inside)
         self._firsts, self._cells = cells(graph.left[self._inside], graph.right[self._inside], self._group_of)
         self._groups, self._weights = self._laid_out()
         self._owner_of_group = graph.components[self._groups.members[self._groups.starts[:-1]]]
         self._chances = np.zeros(len(self._weights))
-        starts = [best, np.arange(graph.count)]
+        starts = [improved(graph, self._group_of, randoms[0], graph.count), np.arange(graph.count)]
         self._blocks = [_scattered(graph, starts[chain % 2], random) for chain, random in enumerate(randoms)]
         self._tune(deadline)
         self._groups.loose[:] = self._warm_up(_PILOT_SWEEPS)[self._group_of] < _TIGHT_ACCEPTANCE
@@ -102,6 +97,7 @@ class PartitionChains:
         self._expected[self._inside] = self._chances[self._cells]
         self._expected[self._groups.loose[graph.left]] = 0
         loads = (np.diff(self._links.starts) + _WORK_FOR_AN_ITEM) * (1.0 + self._groups.loose)
+        self._loads, self._busy = np.bincount(self._group_of, loads), np.zeros(len(self._owner_of_group), bool)
         self.work: Floats = np.asarray(np.bincount(graph.components, loads), float)
 
     def _laid_out(self) -> tuple[moves.Groups, Floats]:
@@ -141,16 +137,25 @@ class PartitionChains:
 
     def _warm_up(self, sweeps: int) -> Floats:
         """Each group's share of accepted proposals, in the chain where it is least."""
-        everything = np.ones(len(self._graph.sizes), bool)
+        everything = np.ones(len(self._owner_of_group), bool)
         accepted = self._pool.map(lambda chain: self._sweep(chain, sweeps, everything)[1], range(len(self._blocks)))
         return np.asarray(np.min(list(accepted), axis=0) / sweeps)
 
-    def _sweep(self, chain: int, sweeps: int, active: Bools) -> tuple[Floats, Floats]:
-        chosen = np.flatnonzero(active[self._owner_of_group])
-        items = np.flatnonzero(active[self._graph.components] & self._groups.loose)
+    def _sweep(self, chain: int, sweeps: int, groups: Bools) -> tuple[Floats, Floats]:
+        chosen, items = np.flatnonzero(groups), np.flatnonzero(groups[self._group_of] & self._groups.loose)
         seed = int(self._randoms[chain].integers(2**32))
         return moves.sweep(self._links, self._groups, chosen, items, self._blocks[chain], sweeps, seed)
 
+    def focus(self, cells: Bools) -> None:
+        self._busy[self._group_of[self._graph.left[cells]]] = True
+        self._busy[self._group_of[self._graph.right[cells]]] = True
+
     def advance(self, chain: int, sweeps: int, active: Bools) -> Floats:
-        tally = self._sweep(chain, sweeps, active)[0]
+        """The groups in focus are swept again, for about as long as all the groups took."""
+        chosen = active[self._owner_of_group]
+        tally, busy = self._sweep(chain, sweeps, chosen)[0], chosen & self._busy
+        repeats = min(int(self._loads[chosen].sum() / max(self._loads[busy].sum(), 1)), _MOST_REPEATS)
+        if busy.any() and repeats > 1:
+            tally += self._sweep(chain, sweeps * repeats, busy)[0]
+            tally[np.repeat(busy[self._group_of], np.diff(self._links.starts))] /= 1 + repeats
         return np.asarray(np.bincount(self._links.edges, tally) / 2 + sweeps * self._expected)

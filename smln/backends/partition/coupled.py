@@ -211,6 +211,9 @@ class CoupledChains:
         sweeps, everything = int(np.clip(_TUNING_WORK / self.work.sum(), *_TUNING_SWEEPS)), self.work > 0
         list(pool.map(lambda chain: self.advance(chain, sweeps, everything, _PRICE_STEP), range(len(randoms))))
 
+    def focus(self, cells: Bools) -> None:
+        """Every sweep is of whole components."""
+
     def advance(self, chain: int, sweeps: int, active: Bools, step: float = 0.0) -> Floats:
         seed = int(self._randoms[chain].integers(2**32))
         return _sweep(self._model, self._links, *self._states[chain], np.flatnonzero(active), sweeps, seed, step)

@@ -57,7 +57,7 @@ def leave(labels: Ints, sizes: Ints, listed: Ints, position: Ints, item: int, en
     block, labels[item] = labels[item], -1
     sizes[block] -= 1
     _swap(listed, position, block, position[block] if sizes[block] else end - 1)
-    return end - (sizes[block] == 0)
+    return end - int(sizes[block] == 0)
 
 
 @inline
@@ -65,7 +65,7 @@ def enter(labels: Ints, sizes: Ints, listed: Ints, position: Ints, item: int, bl
     _swap(listed, position, block, position[block] if sizes[block] else end)
     labels[item] = block
     sizes[block] += 1
-    return end + (sizes[block] == 1)
+    return end + int(sizes[block] == 1)
 
 
 @kernel

@@ -24,17 +24,22 @@ from smln.backends.protocol import Request, Sampling
 from smln.progress import current_progress
 
 _FIRST_BATCH_SWEEPS = 8
+_PILOT_BATCHES = 5
+_PILOT_BATCH_SWEEPS = 4
 # Work is in entries read, by all chains together.
 _STEP_WORK = 50_000_000  # a deadline or Ctrl-C is heard after this much
 _LEAST_WORK = 200_000_000
-_MOST_WORK = 4_000_000_000
-_FEWEST_SWEEPS = (80, 2_000)
-_SWEEP_CAPS = (320, 1_000_000)
+_MOST_WORK = 2_000_000_000
+_FEWEST_SWEEPS = (48, 2_000)
+_SWEEP_CAPS = (240, 1_000_000)
 
 
 class Chains(Protocol):
     owners: Ints  # each cell's component
     work: Floats  # for one sweep of each component
+
+    def focus(self, cells: Bools) -> None:
+        """Spend more of each later sweep on these cells, if that is possible."""
 
     def advance(self, chain: int, sweeps: int, active: Bools) -> Floats:
         """Sweep the active components, and return the sum over the sweeps of each cell's estimate."""
@@ -70,6 +75,9 @@ def sample(chains: Chains, count: int, request: Request, pool: Executor, deadlin
     fewest = request.sweeps or np.clip(_LEAST_WORK / (count * chains.work.sum()), *_FEWEST_SWEEPS)
     batches: list[Batch] = []
     length, done, work, updates = min(_FIRST_BATCH_SWEEPS, max(1, int(fewest) // BATCHES)), 0, 0.0, 0
+    if request.sweeps is None:
+        pilot = [_batch(chains, count, _PILOT_BATCH_SWEEPS, active, pool, deadline) for _ in range(_PILOT_BATCHES)]
+        chains.focus(imprecise(estimate(pilot), ACCEPTED_ERROR))
     while active.any():
         batches, length = kept_few(batches, length)
         sweeps = length if request.sweeps is None else min(length, request.sweeps - done)
@@ -89,6 +97,7 @@ def sample(chains: Chains, count: int, request: Request, pool: Executor, deadlin
             errors[cells], r_hats[cells] = found.std_error, found.r_hat
         if last:
             break
+        chains.focus(errors > ACCEPTED_ERROR)
         active = np.bincount(owners[cells], imprecise(found, aimed_error(len(owners))), len(active)) > 0
         if not (kept := active[owners[cells]]).all():
             batches = [Batch(batch.sums[:, kept], batch.sweeps) for batch in batches]

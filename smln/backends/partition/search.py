@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from dataclasses import replace
 
 import numpy as np
 
@@ -61,6 +62,23 @@ def improved(graph: Graph, labels: Ints, random: np.random.Generator, cap: int) 
             return compact(labels[node])
         graph, node, loads = graph.contracted(parts), parts[node], np.bincount(parts, loads).astype(np.int64)
         labels = labels[np.unique(parts, return_index=True)[1]]
+
+
+def tight_groups(graph: Graph, random: np.random.Generator, cap: int) -> Ints:
+    """Sets of up to `cap` items that are often together. With many blocks to choose from, a weak link joins no two."""
+    node, loads, level = np.arange(graph.count), np.ones(graph.count, np.int64), graph
+    while True:
+        labels = np.arange(level.count)
+        _move(
+            level.adjacency(), random.permutation(level.count), labels, np.zeros_like(labels), loads, cap, _MOST_PASSES
+        )
+        labels = compact(labels)
+        if labels.max() + 1 == level.count:
+            return node
+        node = labels[node]
+        level, loads = graph.contracted(node), np.bincount(node)
+        tolls = np.log(graph.sizes)[graph.components[np.unique(node, return_index=True)[1]]] / 3
+        level = replace(level, weights=level.weights - tolls[level.left])
 
 
 def _from_singletons(graph: Graph, random: np.random.Generator, deadline: float) -> Bools:
