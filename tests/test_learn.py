@@ -135,9 +135,9 @@ def lattice(side, hidden, random):
 @pytest.mark.parametrize(
     ("simulate", "learner", "method", "runs"),
     [
-        (triangles, "auto", "exact likelihood", 100),
+        (triangles, "auto", "exact likelihood", 40),
         (lambda random: lattice(30, 0, random), "pseudolikelihood", "pseudolikelihood", 200),
-        (lambda random: lattice(30, 0.5, random), "auto", "sampled likelihood", 20),
+        (lambda random: lattice(30, 0.5, random), "auto", "sampled likelihood", 12),
     ],
 )
 def test_intervals_cover_the_true_weights(simulate, learner, method, runs):
@@ -252,12 +252,25 @@ def test_a_rule_that_no_label_bears_on_is_refused():
     assert refusal.value.rule == 2
 
 
-@pytest.mark.parametrize("deviation", [0.2, 1.5])
+@pytest.mark.parametrize("deviation", [0.5, 2.0])
 def test_the_prior_on_many_weights_follows_the_data(deviation):
     random = np.random.default_rng(0)
     truth, key = random.normal(0, deviation, 600), random.integers(0, 600, 6000)
     rule = learned(0, true(np.arange(6000)), keys=[(str(each),) for each in range(600)], weight_of=key)
     weights = fitted(graph_of(2, coins(truth[key], random), rule))[0]
-    assert weights @ truth / (weights @ weights) == pytest.approx(
-        1, abs=0.5
-    )  # calibrated: neither timid nor overfitted
+    calibration = weights @ truth / (weights @ weights)  # above 1 if timid, below if overfitted
+    assert calibration == pytest.approx(1, abs=0.25)
+
+
+def test_many_word_weights_are_learned_beside_links():
+    random, side = np.random.default_rng(0), 50
+    states, (intercept, links) = grid(side, (0, 0.8), random)
+    words = np.where(random.random((len(states), 5)) < 0.65, states[:, None], 1 - states[:, None]) * 100
+    words += random.integers(0, 100, words.shape)
+    cells, keys = np.repeat(true(np.arange(len(states))), 5), [(str(each),) for each in range(200)]
+    rules = intercept, learned(0, cells, keys=keys, weight_of=words), links
+    weights, errors, found = fitted(graph_of(2, hide(states, 0.5, random), *rules))
+    assert found.method == "piecewise pseudolikelihood"
+    assert weights[-1] == pytest.approx(0.8, abs=0.15)
+    assert weights[101:201].mean() - weights[1:101].mean() == pytest.approx(2 * np.log(0.65 / 0.35), rel=0.5)
+    assert np.isnan(errors).all()

@@ -20,12 +20,12 @@ from smln.learn.conditionals import Conditionals, conditionals
 from smln.learn.linear import linear
 from smln.learn.model import Model, best_world, tags_of
 from smln.learn.optimise import Loss
-from smln.learn.prior import prior_for
+from smln.learn.prior import Prior, prior_for
 from smln.learn.tuning import tune
 
 _FOLDS = 4
-_CHAINS = 8
-_SWEEPS = 20
+_CHAINS = 4
+_SWEEPS = 30
 _COMPLETIONS = 4  # times that the unlabelled variables are drawn afresh
 _NATS = 0.02
 
@@ -37,6 +37,12 @@ def _losses(worlds: list[Conditionals], counted: Bools, held: Bools) -> tuple[Lo
 def _mean_loss(worlds: list[Conditionals], counted: Bools, weights: Floats) -> tuple[float, Floats]:
     values, gradients = zip(*(world.loss(weights, counted) for world in worlds), strict=True)
     return float(np.mean(values)), np.mean(gradients, axis=0)
+
+
+def _tuned(model: Model, prior: Prior, worlds: list[Conditionals], random: np.random.Generator) -> Prior:
+    """Twice as tight as held-out labels ask. They judge one piece alone, but its noise is spread over the graph."""
+    found, _ = tune(model, prior, partial(_losses, worlds, model.labelled), np.zeros(model.size), random)
+    return replace(found, deviation=found.deviation / 2)
 
 
 def _pooled(model: Model, pooled: Bools, fits: Floats, fit_of_slot: Ints) -> Model:
@@ -58,10 +64,26 @@ def _pooled(model: Model, pooled: Bools, fits: Floats, fit_of_slot: Ints) -> Mod
     return replace(model, learned=tuple(learned), starts=starts, units=model.units[kept], featured=model.featured[kept])
 
 
+def _drawn_together(model: Model, prior: Prior) -> Prior:
+    """The prior with each joining rule's weights drawn towards their mean, as strongly as tuning finds best.
+
+    On few labels their differences are mostly noise, and the value with the largest would take over the graph.
+    """
+    dense, matrix, tuned = prior.basis.dense, prior.basis.matrix.copy(), prior.tuned.copy()
+    for first, end in np.column_stack([model.starts[:-1], model.starts[1:]])[model.joining]:
+        if first in dense and not model.featured[first]:
+            own = np.searchsorted(dense, np.arange(first, end))
+            mean_and_contrasts = np.linalg.qr(np.ones((len(own), 1)), "complete").Q
+            mean_and_contrasts[:, 0] = 1
+            matrix[:, own] = matrix[:, own] @ mean_and_contrasts
+            tuned[first:end] = np.arange(len(own)) > 0
+    return replace(prior, basis=replace(prior.basis, matrix=matrix), tuned=tuned)
+
+
 def _fit_on_completions(
-    model: Model, weights: Floats, random: np.random.Generator, threads: int
-) -> tuple[Floats, Floats]:
-    """The labels' pseudolikelihood, with the unlabelled variables drawn from the model. Returns weights and marginals."""
+    model: Model, weights: Floats, deviation: float | None, random: np.random.Generator, threads: int
+) -> tuple[Floats, Floats, float]:
+    """The labels' pseudolikelihood, with the other variables drawn: weights, marginals, and the tuned deviation."""
     scores, prior = linear(model), None
     source = SampledMoments(scores.problem, int(random.integers(2**31)), _CHAINS, _SWEEPS, threads)
     for _ in range(_COMPLETIONS):
@@ -69,12 +91,16 @@ def _fit_on_completions(
         chosen = (scores.reduction.expand(scores.chosen(states) * 1.0) > 0 for states in source.states)
         worlds = [conditionals(model, world, hard=False) for world in chosen]
         if prior is None:
-            prior = prior_for(model, worlds[0])
-            if prior.tuned.any():
-                prior, _ = tune(model, prior, partial(_losses, worlds, model.labelled), np.zeros(model.size), random)
+            prior = _drawn_together(model, prior_for(model, worlds[0]))
+            # Only the very first draws can judge a prior. Later ones echo the labels that are held out.
+            if deviation is not None:
+                prior = replace(prior, deviation=deviation)
+            elif prior.tuned.any():
+                prior = _tuned(model, prior, worlds, random)
         found = prior.fit(partial(_mean_loss, worlds, model.labelled), prior.basis.inverse()(weights), _NATS)
         weights = prior.basis(found.point)
-    return weights, scores.reduction.expand(scores.moments(source, weights).slots)
+    assert prior is not None
+    return weights, scores.reduction.expand(scores.moments(source, weights).slots), prior.deviation
 
 
 def fit_piecewise(model: Model, pooled: Bools, seed: int, threads: int) -> tuple[Floats, bool]:
@@ -84,9 +110,7 @@ def fit_piecewise(model: Model, pooled: Bools, seed: int, threads: int) -> tuple
     lone = replace(model, fixed=(), learned=alone).hiding(model.states_left > 1)
     world = best_world(model.space, model.allowed * 1.0)
     local = conditionals(lone, world, hard=False)
-    prior, start = tune(
-        lone, prior_for(lone, local), partial(_losses, [local], lone.labelled), np.zeros(model.size), random
-    )
+    prior, start, deviation = _tuned(lone, prior_for(lone, local), [local], random), np.zeros(model.size), None
 
     fold = np.where(model.labelled, random.integers(_FOLDS, size=model.space.count), _FOLDS)
     few = np.repeat(pooled * 1.0, np.where(pooled, 1, counts))
@@ -98,7 +122,7 @@ def fit_piecewise(model: Model, pooled: Bools, seed: int, threads: int) -> tuple
         ]
         fits = np.array([prior.basis(found.point) for found in (*parts, whole)])
         small = _pooled(model, pooled, fits, fold[model.space.variable_of_slot])
-        few, marginals = _fit_on_completions(small, few, random, threads)
+        few, marginals, deviation = _fit_on_completions(small, few, deviation, random, threads)
         local = replace(local, targets=marginals[~world])
     is_pooled = np.repeat(pooled, counts)
     within = np.where(is_pooled, 0, np.arange(model.size) - np.repeat(model.starts[:-1], counts))

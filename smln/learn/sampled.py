@@ -1,4 +1,4 @@
-"""Maximum likelihood by Newton steps, on moments from chains that are clamped to the labels and chains that are free."""
+"""Maximum likelihood by Newton steps, on moments from free chains and from chains clamped to the labels."""
 
 from __future__ import annotations
 
