@@ -42,6 +42,26 @@ def measure(name, problem, sweeps):
         print(f"{name}, {threads} threads: {rate:.1f}M updates a second, and {rest:.2f} s outside the sweeps")
 
 
+def citations_problem(count=2_700, topics=7):
+    """Each paper cites two others, mostly on its own topic, and its words hint at that topic."""
+    random = np.random.default_rng(0)
+    slots = np.arange(count * topics, dtype=np.int32).reshape(count, topics)
+    citing, cited = np.repeat(np.arange(count), 2), random.integers(0, count - topics, 2 * count)
+    cited += (citing - cited) % topics * (random.random(len(cited)) < 0.8)
+    hints = random.normal(0, 1, slots.shape) + 2 * np.eye(topics)[np.arange(count) % topics]
+    agree = Terms(np.c_[slots[citing].ravel(), slots[cited].ravel()], np.full(2 * slots.size, 1.0))
+    return simplify(topics * np.arange(count + 1), [Terms(slots.reshape(-1, 1), hints.ravel()), agree])[0]
+
+
+def measure_settling(name, problem):
+    start, cpu = time.perf_counter(), time.process_time()
+    solution = Gibbs().solve(problem, Request(threads=os.cpu_count()))
+    print(
+        f"{name}, no budget: {time.perf_counter() - start:.1f} s ({time.process_time() - cpu:.1f} s of CPU),",
+        f"{solution.sampling.updates // problem.count} sweeps, {len(solution.unsettled)} unsettled",
+    )
+
+
 def measure_peer(field, links):
     import dimod
     from dwave.samplers import SimulatedAnnealingSampler
@@ -64,5 +84,7 @@ def measure_peer(field, links):
 if __name__ == "__main__":
     measure("grid", grid_problem(*grid()), GRID_SWEEPS)
     measure("triples", triples_problem(), 40)
+    measure_settling("citations", citations_problem())
+    measure_settling("grid", grid_problem(*grid()))
     if importlib.util.find_spec("dwave"):
         measure_peer(*grid())

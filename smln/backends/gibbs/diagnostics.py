@@ -12,6 +12,7 @@ from smln.graph.problem import Problem
 ACCEPTED_ERROR = 0.004
 BATCHES = 10
 
+_ACCEPTED_ERROR_OF_MANY = 0.005
 _AIMED_ERROR = 0.0025
 _AIMED_SLOW_ERROR = 0.0033
 _ACCEPTED_R_HAT = 1.05
@@ -49,13 +50,15 @@ def kept_few(batches: list[Batch], length: int) -> tuple[list[Batch], int]:
     return [early + late for early, late in zip(batches[::2], batches[1::2], strict=True)], 2 * length
 
 
-def aimed_error(variables: int, slow: bool = False) -> float:
-    """The largest estimated standard error at which to stop.
+def accepted_error(variables: int) -> float:
+    """The largest of many noisy estimates is well above the true error, so it needs less of a margin."""
+    return _ACCEPTED_ERROR_OF_MANY if variables >= _MANY_VARIABLES else ACCEPTED_ERROR
 
-    The largest of many noisy estimates is well above the true error, so it needs no margin of its own.
-    """
+
+def aimed_error(variables: int, slow: bool = False) -> float:
+    """The largest estimated standard error at which to stop early."""
     if variables >= _MANY_VARIABLES:
-        return ACCEPTED_ERROR
+        return _ACCEPTED_ERROR_OF_MANY
     return _AIMED_SLOW_ERROR if slow else _AIMED_ERROR
 
 

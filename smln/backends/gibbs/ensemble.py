@@ -26,6 +26,7 @@ _TEMPERED_BUCKET = 32
 _FIRST_RUNGS = 16
 _CLUSTER_PERIOD = 2  # sweeps
 _STEP_NANOSECONDS = 50_000_000
+_SHARED_NANOSECONDS = 200_000  # in shorter sweeps, threads mostly wait for each other to leave the interpreter
 _CALL_NANOSECONDS = 5_000
 
 
@@ -76,9 +77,10 @@ class Ensemble:
         """Fewer sweeps if time runs out, but at least one."""
         sums, done = np.zeros((len(self._ladders), len(self._problem.unary))), 0
         odds = odds_at(self._factors, *self._heat) if self._tempered else None
+        mapped = pool.map if self.nanoseconds > _SHARED_NANOSECONDS * len(sums) else map
         while done < sweeps and not (done and time.monotonic() >= deadline):
             step = min(sweeps - done, max(1, _STEP_NANOSECONDS * len(sums) // self.nanoseconds))
-            sums += list(pool.map(partial(self._advance, odds, step), range(len(sums))))
+            sums += list(mapped(partial(self._advance, odds, step), range(len(sums))))
             done, self.age = done + step, self.age + step
         return Batch(sums.astype(np.float32), done)
 

@@ -11,7 +11,7 @@ from smln.arrays import Bools, Floats
 from smln.backends.gibbs import blocks
 from smln.backends.gibbs.block_draws import add_marginals, draw_block, scratch_for
 from smln.backends.gibbs.covers import elimination_order
-from smln.backends.gibbs.diagnostics import ACCEPTED_ERROR, Batch, Estimate, aimed_error, estimate, imprecise, kept_few
+from smln.backends.gibbs.diagnostics import Batch, Estimate, accepted_error, aimed_error, estimate, imprecise, kept_few
 from smln.backends.gibbs.ensemble import Ensemble
 from smln.backends.gibbs.findings import NO_WORLD, Findings, in_components, nothing_found
 from smln.backends.gibbs.rung_draws import could_underflow
@@ -25,7 +25,7 @@ _WHOLE_ENTRIES = 12_000_000
 
 _TEMPERED_CHAINS = 4
 _UNTEMPERED_CHAINS = 16  # nothing but their spread starts shows that these have missed no mode
-_TEMPERED_NANOSECONDS = 70e9
+_TEMPERED_NANOSECONDS = 60e9
 _UNTEMPERED_NANOSECONDS = 30e9
 _TUNING_SWEEPS = (8, 8, 16, 32, 64, 128)
 _HARDENING_SWEEPS = 48
@@ -123,12 +123,12 @@ class BlockRun:
         if self._tempered:
             stuck |= ensemble.arrivals < _FEWEST_ARRIVALS
         rough = in_components(problem, variables(aimed_error(problem.count, slow=True)))
-        margin = ACCEPTED_ERROR + 4 * (0 if found.std_error is None else found.std_error)
+        margin = accepted_error(problem.count) + 4 * (0 if found.std_error is None else found.std_error)
         differs = np.logical_or.reduceat(~(np.abs(found.mean - earlier) <= margin), problem.offsets[:-1])
         checked = last | ~(stuck | in_components(problem, variables(_CHECKING_ERROR)))
         borne_out = checked & ~in_components(problem, differs)
         finished = ensemble.active & (last | borne_out | ~(stuck | rough))
         answered = finished & ~borne_out & ensemble.allowed.all(axis=0)
-        unsettled = stuck[problem.components] | variables(ACCEPTED_ERROR)
+        unsettled = stuck[problem.components] | variables(accepted_error(problem.count))
         self._found.record(answered[problem.components], found, unsettled)
         ensemble.active[finished] = False

@@ -53,7 +53,7 @@ class SampledMoments:
     def states(self) -> Ints:
         """A row for each chain, with each variable's current state."""
         offsets = self._problem.offsets
-        chosen = (first_maxima(self._layout.slot_values(chain.world), offsets) for chain in self._chains)
+        chosen = (first_maxima(self._layout.slot_values(chain.world * 1.0), offsets) for chain in self._chains)
         return np.stack([slots - offsets[:-1] for slots in chosen])
 
     def moments(self, unary: Floats, weights: Sequence[Floats]) -> Moments:

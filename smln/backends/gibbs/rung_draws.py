@@ -116,10 +116,10 @@ def _sum_out(factors: Factors, block: Block, odds: Odds, active: Bools, worlds: 
             for rung in range(rungs):
                 messages[first + row, rung] = 0.0
             for state in range(size):
-                entry = first + row * size + state
+                place = first + row * size + state
                 for rung in range(rungs):
-                    table[entry, rung] *= own[state, rung]
-                    messages[first + row, rung] += table[entry, rung]
+                    table[place, rung] *= own[state, rung]
+                    messages[first + row, rung] += table[place, rung]
             for rung in range(rungs):
                 top[rung] = max(top[rung], messages[first + row, rung])
         for rung in range(rungs):

@@ -7,7 +7,7 @@ import numpy as np
 from smln.arrays import Bools, Floats
 from smln.backends.gibbs import diagnostics
 from smln.backends.gibbs.chain import Chain
-from smln.backends.gibbs.diagnostics import ACCEPTED_ERROR, BATCHES, Batch, Estimate, estimate, imprecise
+from smln.backends.gibbs.diagnostics import BATCHES, Batch, Estimate, accepted_error, estimate, imprecise
 from smln.backends.gibbs.findings import Findings, in_components, nothing_found
 from smln.backends.gibbs.starts import allowed_chains, start_chains
 from smln.backends.gibbs.sweeper import Sweeper
@@ -68,7 +68,7 @@ class Run:
                 continue
             found = estimate(batches)
             rough = self._with_their_components(self._owners(imprecise(found, aim)))
-            reachable = ACCEPTED_ERROR * np.sqrt(_HOPELESS * self._planned / done)
+            reachable = accepted_error(problem.count) * np.sqrt(_HOPELESS * self._planned / done)
             hopeless = self._with_their_components(self._owners(imprecise(found, reachable, np.inf)))
             unfinished = rough & ~hopeless & (not last)
             # Starting again on the rest costs less than carrying the others along.
@@ -112,7 +112,8 @@ class Run:
             return None if values is None else values[cells]
 
         by_slot = Estimate(self._layout.slot_values(found.mean), of_slots(found.r_hat), of_slots(found.std_error))
-        findings.record(np.ones(len(doubted), bool), by_slot, doubted | self._owners(imprecise(found, ACCEPTED_ERROR)))
+        rough = self._owners(imprecise(found, accepted_error(len(doubted))))
+        findings.record(np.ones(len(doubted), bool), by_slot, doubted | rough)
         findings.updates, findings.seconds = self._sweeper.sweeps * self._problem.count, self._sweeper.seconds
         return findings
 

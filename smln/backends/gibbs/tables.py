@@ -61,7 +61,7 @@ def _full(problem: Problem, terms: Terms, scopes: Ints, factor_of_term: Ints) ->
     states = terms.literals - problem.offsets[scopes[factor_of_term]]
     place = starts_of(places)[factor_of_term] + (states * strides[factor_of_term]).sum(axis=1)
     steps = np.repeat(strides.ravel(), sizes.ravel()) * _states(sizes.ravel())
-    return _Part(scopes, steps, places, np.bincount(place, terms.weights, places.sum()))
+    return _Part(scopes, steps, places, np.asarray(np.bincount(place, terms.weights, places.sum()), np.float64))
 
 
 def _lone(problem: Problem, terms: Terms) -> _Part:
@@ -74,7 +74,7 @@ def _lone(problem: Problem, terms: Terms) -> _Part:
 
 
 def _parts(problem: Problem, terms: Terms) -> Iterator[_Part]:
-    positive = (terms.literals >= 0).all(axis=1)
+    positive = np.asarray((terms.literals >= 0).all(axis=1))
     yield _lone(problem, terms.take(~positive))
     if positive.any():
         terms = terms.take(positive)
