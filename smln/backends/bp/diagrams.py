@@ -10,19 +10,22 @@ Literals here are *local*: a state, or `~state`.
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from smln.arrays import Ints
 from smln.jit import inline, kernel
+
+Indices: TypeAlias = NDArray[Any]  # unsigned, which spares kernels the test for a negative index
 
 
 class Diagrams(NamedTuple):
     starts: Ints  # a row for each diagram and one more: its first edge, and its first entry of `holding`
     nodes: Ints  # a row for each diagram: its first leaf, and its number of nodes. Node 0 is the root.
-    edges: Ints  # rows of (parent, child, tree node), in order of parent
-    holding: Ints  # rows of (leaf, term of the factor)
+    edges: Indices  # rows of (parent, child, tree node), in order of parent
+    holding: Indices  # rows of (leaf, term of the factor)
 
 
 @kernel
@@ -105,7 +108,7 @@ def _branch(
 
 
 @kernel
-def build(sizes: Ints, term_starts: Ints, columns: Ints, examples: Ints) -> tuple[Ints, Ints, Ints, Ints]:
+def build(sizes: Ints, term_starts: Ints, columns: Ints, examples: Ints) -> tuple[Ints, Ints, Indices, Indices]:
     """The fields of `Diagrams` for these factors, but with counts for `starts`. `columns` has a row for each level."""
     counts, nodes = np.empty((len(examples), 2), np.int64), np.empty((len(examples), 2), np.int64)
     edges, holding = [0][:0], [0][:0]

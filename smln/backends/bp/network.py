@@ -86,7 +86,7 @@ class Network:
         beliefs, chosen = self._beliefs()[0], self._problem.offsets[:-1] + states
         own = np.maximum(beliefs[chosen], self._floor)
         beliefs[chosen] = -np.inf
-        return own - np.maximum.reduceat(beliefs, self._problem.offsets[:-1])
+        return np.asarray(own - np.maximum.reduceat(beliefs, self._problem.offsets[:-1]))
 
     def moving(self, before: Floats) -> Ints:
         """The variables whose probabilities are no longer these."""

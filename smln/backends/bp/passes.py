@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -129,7 +129,8 @@ def _passes(
         row = np.uint64(edge)
         parent, child, label = edges[row, 0], edges[row, 1], edges[row, 2]
         below[parent] = _plus(mode, below[parent], _times(mode, inward[label], below[child]))
-    for row in range(np.uint64(first), np.uint64(end)):
+    for edge in range(first, end):
+        row = np.uint64(edge)
         parent, child, label = edges[row, 0], edges[row, 1], edges[row, 2]
         above[child] = _plus(mode, above[child], _times(mode, above[parent], inward[label]))
         outward[label] = _plus(mode, outward[label], _times(mode, above[parent], below[child]))
@@ -138,7 +139,7 @@ def _passes(
 
 @borrowing
 def evaluate(
-    mode: int, factors: Factors, diagrams: Diagrams, weights: Floats, factor: int, scratch: Scratch
+    mode: Any, factors: Factors, diagrams: Diagrams, weights: Floats, factor: int, scratch: Scratch
 ) -> tuple[int, float]:
     """Fill in `scratch` from its cavity. Returns the mode that it is in, and the log of the factor's total."""
     if mode == PLAIN:

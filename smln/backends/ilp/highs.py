@@ -18,7 +18,7 @@ from smln.graph.problem import Infeasible
 # Without a deadline the work is counted, not timed, so that the answer is the same on every run.
 _PIVOTS_FOR_A_LINE = 5  # simplex iterations for each row and column
 _LEAST_PIVOTS = 10_000
-_PIVOT_WORK = 10**11  # iterations times entries
+_PIVOT_WORK, _FURTHER_PIVOT_WORK = 10**11, 10**9  # iterations times entries
 # A search is counted in the times that HiGHS asks whether to stop, since a limit on nodes leaves the root unbounded.
 # The time between two of those grows about as the matrix's entries to the power 1.5.
 _SEARCH_WORK = 2e9
@@ -75,7 +75,8 @@ def relax(program: Program, budget: Budget, earlier: Relaxation | None = None) -
     options: dict[str, object] = {"solver": "simplex"}
     if budget.counted:
         pivots = _PIVOTS_FOR_A_LINE * (len(program.gains) + len(program.upper))
-        options["simplex_iteration_limit"] = _LEAST_PIVOTS + min(pivots, _PIVOT_WORK // (1 + len(program.columns)))
+        work = _PIVOT_WORK if earlier is None else _FURTHER_PIVOT_WORK
+        options["simplex_iteration_limit"] = _LEAST_PIVOTS + min(pivots, work // (1 + len(program.columns)))
     highs = _run(program, budget, options, integers=0, basis=earlier and earlier.basis)
     solution = highs.getSolution()
     return Relaxation(

@@ -15,6 +15,7 @@ from smln.graph.problem import Problem
 _CYCLES_WORTH_CUTTING = 40
 _CUTTING_ROUNDS, _CUTTING_WORK = 60, 2e9  # work is iterations times entries
 _PROGRESS, _PATIENCE = 0.005, 3  # the share of the gap that a round should close, and how many in a row may fail to
+_MOST_SEARCHED_ENTRIES = 100_000
 _TOLERANCE = 1e-6
 _ROUNDING = 4 * np.finfo(float).eps  # relative to the weights that are added up
 
@@ -118,7 +119,9 @@ def searched(problem: Problem, start: Found, budget: highs.Budget) -> Found:
     if len(program.pairs) >= problem.count + _CYCLES_WORTH_CUTTING:
         program, states, known = _tightened(problem, program, states, known, budget)
     gap = gaps_between(np.array(known), np.array(problem.score(states)))
-    for careful in (False, True) if gap else ():
+    # The root of a search cannot be cut short by counting, and on a large program it alone takes minutes.
+    hopeless = budget.counted and np.isfinite(gap) and len(program.columns) > _MOST_SEARCHED_ENTRIES
+    for careful in (False, True) if gap and not hopeless else ():
         search = highs.search(program, budget, careful=careful)
         if search.x is not None:
             states = better(problem, states, program.rounded(search.x, problem))

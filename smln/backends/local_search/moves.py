@@ -67,7 +67,7 @@ def _dequeue(world: World) -> int:
 
 
 @inline
-def _credit(graph: Graph, world: World, literal: int, weight: float, notify: bool) -> None:
+def _credit(graph: Graph, world: World, literal: int, weight: float, notify: bool | np.bool_) -> None:
     slot = literal ^ (literal >> 31)
     world.fields[slot] += -weight if literal < 0 else weight
     if notify:
@@ -94,8 +94,8 @@ def begin(graph: Graph, world: World) -> None:
 
 
 @borrowing
-def _move(graph: Graph, world: World, variable: int, target: int, notify: bool) -> float:
-    """Put a variable in a slot, and return the gain."""
+def _move(graph: Graph, world: World, variable: int, target: int, notify: np.bool_) -> float:
+    """Put a variable in a slot, and return the gain. A plain `notify` would have this compiled for each value."""
     source, unmet = world.chosen[variable], world.unmet
     gain: float = world.fields[target] - world.fields[source]
     world.chosen[variable] = target
@@ -156,7 +156,7 @@ def _force(graph: Graph, world: World, forced: int, target: int) -> None:
     # A gain is kept by undoing it and doing it again, which queues everything that it touched.
     for index in range(moves - 1, -1, -1):
         variable, reached = trail[index, 0], world.chosen[trail[index, 0]]
-        _move(graph, world, variable, trail[index, 1], not notify)
+        _move(graph, world, variable, trail[index, 1], np.bool_(False))
         trail[index, 1] = reached
     if gain > margin:
         for index in range(moves):
