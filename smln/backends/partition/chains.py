@@ -116,9 +116,11 @@ class PartitionChains:
 
     def _tune(self, deadline: float) -> None:
         """Make each table reward a block by the number of blocks that it could be, which depends on the tables."""
+        neighbours = np.bincount(self._group_of, self._groups.inner - self._links.starts[:-1])
         for _ in range(_MOST_TUNINGS):
             wanted = np.mean([blocks.used for blocks in self._blocks], axis=0)[self._owner_of_group]
-            stale = np.flatnonzero(np.abs(wanted - self._groups.rewards) > 1 + _REWARD_TOLERANCE * wanted)
+            wanted = np.maximum(wanted * np.exp(-neighbours / wanted), 1)
+            stale = np.flatnonzero(np.abs(wanted - self._groups.rewards) > 0.5 + _REWARD_TOLERANCE * wanted)
             if not len(stale):
                 return
             self._groups.rewards[stale] = wanted[stale]

@@ -149,7 +149,10 @@ def _drawn_block(masses: Floats, totals: Floats, table: int, subset: int) -> int
 
 @kernel
 def _redraw(links: Adjacency, groups: Groups, chosen: Ints, blocks: Blocks, tally: Floats, accepted: Floats) -> None:
-    """Metropolis-Hastings on whole groups. One that is not loose tallies how its pairs differ from the proposal."""
+    """Metropolis-Hastings on whole groups, among the blocks that hold none of a group's neighbours.
+
+    A group that is not loose tallies only how the outcome differs from the proposal, whose mean is known exactly.
+    """
     starts, others, _, weights = links
     group_starts, members, inner, loose, tables, masses, totals, scales, rewards = groups
     labels, sizes, listed, position, used, firsts, components = blocks
@@ -162,7 +165,14 @@ def _redraw(links: Adjacency, groups: Groups, chosen: Ints, blocks: Blocks, tall
         for at in range(low, high):
             worlds[0, members[at]] = labels[members[at]]
             end = leave(labels, sizes, listed, position, members[at], end)
-        odds, options, subset, fresh = 1.0, end - first + 1, (1 << (high - low)) - 1, end
+        free, odds = end - first + 1, 1.0
+        for at in range(low, high):
+            for entry in range(starts[members[at]], inner[members[at]]):
+                free -= seen[1, labels[others[entry]]] != group
+                seen[1, labels[others[entry]]] = group
+        for at in range(low, high):
+            odds *= seen[1, worlds[0, members[at]]] != group
+        options, subset, fresh = free, (1 << (high - low)) - 1, end
         while subset:
             part, block = _drawn_block(masses, totals, tables[group], subset), -1
             while block < 0 or seen[1, block] == group:
@@ -174,22 +184,19 @@ def _redraw(links: Adjacency, groups: Groups, chosen: Ints, blocks: Blocks, tall
             for at in range(low, high):
                 if part >> (at - low) & 1:
                     worlds[1, members[at]] = block
-        options, gain = end - first + 1, 0.0
+        options, gain = free, 0.0
         for at in range(low, high):
             item = members[at]
             old, new = worlds[0, item], worlds[1, item]
-            if seen[0, old] != group:
+            if odds and seen[0, old] != group:
                 seen[0, old] = group
                 odds /= options / rewards[group]
                 options -= sizes[old] > 0
-            for entry in range(starts[item], inner[item]):
-                if old != new and labels[others[entry]] in (old, new):
-                    gain += weights[entry] if labels[others[entry]] == new else -weights[entry]
             for entry in range(inner[item], starts[item + 1] if scales[group] < 1 else 0):
                 change = int(worlds[1, others[entry]] == new) - int(worlds[0, others[entry]] == old)
                 if change:
                     gain += change * weights[entry] * (1 - scales[group]) / 2
-        chance = min(1.0, odds * np.exp(gain))
+        chance = min(1.0, odds * np.exp(gain)) if odds else 0.0
         accepted[group] += chance
         outcome = int(np.random.random() < chance)
         for at in range(low, high):

@@ -11,10 +11,10 @@ import numpy as np
 
 from smln.arrays import Bools, Floats, Ints
 from smln.backends.gibbs.diagnostics import (
-    ACCEPTED_ERROR,
     BATCHES,
     Batch,
     Estimate,
+    accepted_error,
     aimed_error,
     estimate,
     imprecise,
@@ -77,7 +77,7 @@ def sample(chains: Chains, count: int, request: Request, pool: Executor, deadlin
     length, done, work, updates = min(_FIRST_BATCH_SWEEPS, max(1, int(fewest) // BATCHES)), 0, 0.0, 0
     if request.sweeps is None:
         pilot = [_batch(chains, count, _PILOT_BATCH_SWEEPS, active, pool, deadline) for _ in range(_PILOT_BATCHES)]
-        chains.focus(imprecise(estimate(pilot), ACCEPTED_ERROR))
+        chains.focus(imprecise(estimate(pilot), accepted_error(len(owners))))
     while active.any():
         batches, length = kept_few(batches, length)
         sweeps = length if request.sweeps is None else min(length, request.sweeps - done)
@@ -97,7 +97,7 @@ def sample(chains: Chains, count: int, request: Request, pool: Executor, deadlin
             errors[cells], r_hats[cells] = found.std_error, found.r_hat
         if last:
             break
-        chains.focus(errors > ACCEPTED_ERROR)
+        chains.focus(errors > accepted_error(len(owners)))
         active = np.bincount(owners[cells], imprecise(found, aimed_error(len(owners))), len(active)) > 0
         if not (kept := active[owners[cells]]).all():
             batches = [Batch(batch.sums[:, kept], batch.sweeps) for batch in batches]
@@ -108,7 +108,7 @@ def _verdict(found: Estimate, owners: Ints, updates: int, seconds: float) -> Sam
     # A cell that is stuck misleads all those that depend on it.
     stuck = np.bincount(owners, imprecise(found, np.inf)) > 0
     sampling = Sampling(updates, seconds, _largest(found.r_hat), _largest(found.std_error))
-    return Sampled(found.mean, stuck[owners] | imprecise(found, ACCEPTED_ERROR), sampling)
+    return Sampled(found.mean, stuck[owners] | imprecise(found, accepted_error(len(owners))), sampling)
 
 
 def _largest(values: Floats | None) -> float | None:
