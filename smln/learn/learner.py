@@ -25,7 +25,8 @@ class Learned:
 def learn(graph: FactorGraph, learner: str, seed: int, threads: int, errors: bool = True) -> Learned:
     """`learner` is auto, likelihood or pseudolikelihood. Raises `NoEvidence`, `Infeasible` or `Unsolved`."""
     model = model_of(graph)
-    weights, spreads = np.zeros(model.size), np.full(model.size, np.nan)
+    weights: Floats = np.zeros(model.size)
+    spreads: Floats = np.full(model.size, np.nan)
     groups: list[Ints] = []
     method, converged = "none", True
     if model.learned:

@@ -53,7 +53,7 @@ def _pooled(model: Model, pooled: Bools, fits: Floats, fit_of_slot: Ints) -> Mod
         rule, tags = model.rule_of(terms), tags_of(terms)
         if pooled[rule]:
             slots = terms.literals[:, 0]
-            scores = np.bincount(slots, terms.weights * fits[fit_of_slot[slots], tags])
+            scores = np.bincount(slots, terms.weights * fits[fit_of_slot[slots], tags]).astype(np.float64)
             scored = np.flatnonzero(scores).astype(np.int32)
             learned.append(Terms(scored[:, None], scores[scored], np.full(len(scored), starts[rule], np.int32)))
         else:
@@ -110,7 +110,8 @@ def fit_piecewise(model: Model, pooled: Bools, seed: int, threads: int) -> tuple
     lone = replace(model, fixed=(), learned=alone).hiding(model.states_left > 1)
     world = best_world(model.space, model.allowed * 1.0)
     local = conditionals(lone, world, hard=False)
-    prior, start, deviation = _tuned(lone, prior_for(lone, local), [local], random), np.zeros(model.size), None
+    prior, deviation = _tuned(lone, prior_for(lone, local), [local], random), None
+    start: Floats = np.zeros(model.size)
 
     fold = np.where(model.labelled, random.integers(_FOLDS, size=model.space.count), _FOLDS)
     few = np.repeat(pooled * 1.0, np.where(pooled, 1, counts))

@@ -33,12 +33,13 @@ def _bottom(losses: list[float]) -> float:
 
 def tune(model: Model, prior: Prior, split: Split, start: Floats, random: np.random.Generator) -> tuple[Prior, Floats]:
     """Weakens the prior until held-out labels are predicted worse. Returns it, with standard weights to start from."""
-    labels = np.count_nonzero(model.labelled)
+    labels = int(np.count_nonzero(model.labelled))
     if labels < _FOLDS:
         return prior, start
     fold = folds(model, _FOLDS, random)
     trials = [split(fold == each) for each in range(min(_FOLDS, -(-_ENOUGH_HELD_OUT * _FOLDS // labels)))]
-    points, firsts = [np.zeros(model.size)] * len(trials), []
+    points: list[Floats] = [np.zeros(model.size)] * len(trials)
+    firsts: list[Floats] = []
     losses: list[float] = []
     for deviation in _DEVIATIONS:
         trying = replace(prior, deviation=deviation)
