@@ -20,6 +20,7 @@ _FIRST_CALLS = 16
 _LAST_CALLS = 256  # at least, for the round whose covariances give the standard errors
 _MOST_CALLS = 2048
 _ALL_CALLS = 6000
+_MOST_ROUNDS = 50  # chains that hard rules have locked in place never come near, however long they run
 _NOISE = 0.02  # the variance that sampling may add to the weights, as a share of their own
 _LEAST_SHARE = 0.05  # of the complete data's curvature, for a step to rely on
 
@@ -68,7 +69,7 @@ def fit_by_sampling(model: Model, prior: Prior, point: Floats, seed: int, thread
     clamped = _Chains(model, prior, 2 * seed + 1, threads)
     calls = max(_FIRST_CALLS, _BATCHES * -(-model.size // 4))
     spent, reach, step, slope = 0, 0.5, np.zeros(model.size), 0.0
-    while True:
+    for _ in range(_MOST_ROUNDS):
         (expected, complete), (seen, missing) = free.run(point, calls), clamped.run(point, calls)
         spent += calls
         current_progress().advance(min(spent, _ALL_CALLS), _ALL_CALLS)
@@ -82,7 +83,7 @@ def fit_by_sampling(model: Model, prior: Prior, point: Floats, seed: int, thread
         if near and calls >= _LAST_CALLS and noise < _NOISE * model.size * (1 if calls < _MOST_CALLS else 5):
             return Sampled(point - inverse @ gradient, complete - missing, True)
         if spent >= _ALL_CALLS:
-            return Sampled(point, complete - missing, False)
+            break
         if near:
             calls = min(4 * calls, max(calls, _MOST_CALLS))
         elif gradient @ step > -slope > 0:
@@ -94,3 +95,4 @@ def fit_by_sampling(model: Model, prior: Prior, point: Floats, seed: int, thread
         if (longest := np.abs(step).max()) > reach:
             step, reach = step * (reach / longest), min(1.5 * reach, 1.0)
         point, slope = point + step, float(gradient @ step)
+    return Sampled(point, complete - missing, False)
