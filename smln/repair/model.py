@@ -2,25 +2,23 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-
-import numpy as np
 
 from smln.arrays import Ints
 from smln.backends.protocol import Request
 from smln.errors import Origin
 from smln.graph.blocks import FactorGraph
-from smln.repair.cells import Options, Task
+from smln.graph.problem import Infeasible
+from smln.graph.simplify import reduce
+from smln.repair.cells import Offers, Options, Task
+from smln.repair.hard import broken_hard_rules, contradiction
+from smln.repair.keys import distinct, found, packed
+from smln.repair.lowering import lower
+from smln.repair.survey import survey
+from smln.repair.suspects import Suspect
 
-
-@dataclass(frozen=True)
-class Suspect:
-    """A soft rule that the data shows to be false for one target field, so that it repairs nothing there."""
-
-    origin: Origin
-    field: int
-    slice: tuple[int, int] | None  # (field, code) of the rows for which it is false; None for the whole table
-    share: float  # of those rows that are exceptions
+__all__ = ["RepairModel", "Suspect", "prepare"]
 
 
 @dataclass(frozen=True)
@@ -28,10 +26,24 @@ class RepairModel:
     graph: FactorGraph
     options: tuple[Options, ...]  # for each field
     suspects: tuple[Suspect, ...]
-    reasons: tuple[tuple[Origin, Ints], ...]  # the slots that each rule speaks for
+    reasons: tuple[tuple[Origin, Ints], ...]  # the slots that each rule speaks for; a rule may come several times
 
 
 def prepare(task: Task, request: Request) -> RepairModel:
-    none = np.zeros(0, np.int32)
-    graph = FactorGraph(np.array([0, 2]), np.array([False, True]), ())
-    return RepairModel(graph, tuple(Options(none, none, none) for _ in task.fields), (), ())
+    """Find the doubtful cells and their candidates, and learn the noise and the rules' strengths."""
+    beliefs, suspects, offered = survey(task)
+    lowered = lower(task, beliefs)
+    try:
+        if any(rule.hard for rule in lowered.graph.rules):
+            reduce(lowered.graph.offsets, lowered.graph.allowed, lowered.graph.hard_terms())
+    except Infeasible:
+        codes = [states.likeliest(chances) for states, chances in zip(beliefs.states, beliefs.chances, strict=True)]
+        if broken := broken_hard_rules(task, codes):
+            raise contradiction(task, codes, broken) from None
+    reasons = tuple((origin, _slots(lowered.options, offers)) for origin, offers in offered)
+    return RepairModel(lowered.graph, lowered.options, suspects, lowered.reasons + reasons)
+
+
+def _slots(options: Sequence[Options], offers: Offers) -> Ints:
+    mine = options[offers.field]
+    return mine.slots[found(distinct(packed(offers.rows, offers.codes)), packed(mine.rows, mine.codes)) >= 0]

@@ -1,0 +1,157 @@
+"""Rounds of offers and estimates. Each round starts from the last one's beliefs, so one repair can enable another."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from smln.arrays import Bools, Ints
+from smln.errors import Origin
+from smln.repair.cells import Offers, Task
+from smln.repair.channel import Channel, Reading, first_channel
+from smln.repair.estimate import Estimate, Parameters, estimate, options_of
+from smln.repair.keys import distinct, packed
+from smln.repair.links import Link, link_for
+from smln.repair.offers import rule_offers, word_offers
+from smln.repair.spelling import USUAL_SLIPS
+from smln.repair.states import acceptable, states_for
+from smln.repair.suspects import Inquiry, Suspect
+from smln.repair.tally import tallies
+
+NEGLIGIBLE = 1e-3  # a state less likely than this is dropped
+_ROUNDS, _SWEEPS = 5, 12
+_FEW_NEW = 0.01  # of the offers so far; another round would change next to nothing
+_INQUIRIES = 2
+
+
+def survey(task: Task) -> tuple[Estimate, tuple[Suspect, ...], list[tuple[Origin, Offers]]]:
+    """The final beliefs, the rules found false, and what each constraint offered."""
+    links = [link_for(rule, task.fields) for rule in task.agreements]
+    targets = {field for link in links for side in link.sides for field in side.targets}
+    keys = {field for link in links for side in link.sides for field in side.keys}
+    channels = tuple(
+        first_channel(field, is_target=index in targets, is_key=index in keys)
+        for index, field in enumerate(task.fields)
+    )
+    words = [word_offers(index, channel) for index, channel in enumerate(channels) if channel.field.vocabulary]
+    suspects: list[Suspect] = []
+    for inquiry in range(_INQUIRIES + 1):
+        rounds = _Rounds(task, links, channels, words)
+        rounds.run()
+        findings = [] if inquiry == _INQUIRIES else [_findings(rounds, index) for index in range(len(links))]
+        if not any(new for new, _ in findings):
+            break
+        suspects += [suspect for new, _ in findings for suspect in new]
+        links = [link.without(exempt, task.fields) for link, (_, exempt) in zip(links, findings, strict=True)]
+    return rounds.estimate, tuple(suspects), rounds.from_constraints
+
+
+def hard_fields(task: Task) -> set[int]:
+    sides = (side for rule in task.agreements if rule.strength.hard for side in rule.sides)
+    return {field for side in sides for field in (*side.keys, *side.targets, *(field for field, _ in side.constants))}
+
+
+def worth_keeping(task: Task, beliefs: Estimate) -> list[Bools]:
+    """The states that could matter. A hard rule may need any, and a rule that is not heard here may want its offers."""
+    hard = hard_fields(task)
+    return [
+        (chances > NEGLIGIBLE) | states.own | states.outside | (field in hard)
+        for field, (states, chances) in enumerate(zip(beliefs.states, beliefs.chances, strict=True))
+    ]
+
+
+class _Rounds:
+    def __init__(
+        self, task: Task, links: Sequence[Link], channels: tuple[Channel, ...], words: Sequence[Offers]
+    ) -> None:
+        self.task, self.links, self._words = task, links, words
+        self.from_constraints: list[tuple[Origin, Offers]] = []
+        self._explainers = [np.zeros(len(field.codes), np.int16) for field in task.fields]
+        for link in links:
+            for poll in link.polls:
+                for side, field in enumerate(poll.fields):
+                    self._explainers[field] += link.has_company(poll, side)
+        self._seen = self._gathered([])
+        start = Parameters(channels, USUAL_SLIPS, tuple((0.0,) * len(link.polls) for link in links))
+        self._advance(start, self._seen, self._seen, 0)
+        self.estimate = replace(self.estimate, parameters=start)
+
+    def run(self) -> None:
+        for _ in range(_ROUNDS):
+            offered, outside = self._offers()
+            seen = [distinct(np.concatenate(parts)) for parts in zip(self._seen, offered, outside, strict=True)]
+            before, after = (sum(map(len, each)) for each in (self._seen, seen))
+            if after - before <= _FEW_NEW * before and self._settled:
+                break
+            self._seen = seen
+            kept = [
+                packed(states.rows, states.codes)[keep & ~states.own]
+                for states, keep in zip(self.estimate.states, worth_keeping(self.task, self.estimate), strict=True)
+            ]
+            self._advance(
+                self.estimate.parameters,
+                [np.append(*pair) for pair in zip(kept, offered, strict=True)],
+                outside,
+                _SWEEPS,
+            )
+            self._settled = before > 0
+
+    _settled = True
+
+    def _offers(self) -> tuple[list[Ints], list[Ints]]:
+        beliefs = self.estimate
+        offers = list(self._words)
+        for wiring, counted in zip(beliefs.wirings, self.tallies, strict=True):
+            offers += rule_offers(wiring, counted, beliefs.parameters.channels, beliefs.chances)
+        options = options_of(beliefs.states)
+        self.from_constraints += [
+            (rule.origin, each) for rule in self.task.constraints for each in rule.offers(options)
+        ]
+        return self._gathered(offers), self._gathered(
+            [*self.task.proposed, *(each for _, each in self.from_constraints)]
+        )
+
+    def _gathered(self, offers: Sequence[Offers]) -> list[Ints]:
+        none = np.zeros(0, np.int32)
+        return [
+            acceptable(
+                field,
+                np.concatenate([none, *(each.rows for each in offers if each.field == index)]),
+                np.concatenate([none, *(each.codes for each in offers if each.field == index)]),
+            )
+            for index, field in enumerate(self.task.fields)
+        ]
+
+    def _advance(self, parameters: Parameters, offered: Sequence[Ints], outside: Sequence[Ints], sweeps: int) -> None:
+        hard = hard_fields(self.task)
+        readings = [
+            Reading(
+                channel, states_for(channel.field, offered[field], outside[field], unseen=field not in hard), explainers
+            )
+            for field, (channel, explainers) in enumerate(zip(parameters.channels, self._explainers, strict=True))
+        ]
+        self.estimate = estimate(self.task, self.links, readings, parameters, sweeps)
+        self.tallies = [tallies(wiring, self.task.fields, self.estimate.chances) for wiring in self.estimate.wirings]
+
+
+def _findings(rounds: _Rounds, index: int) -> tuple[list[Suspect], list[list[Bools]]]:
+    """What is found against one link, and the rows to free from it, for each poll and side."""
+    beliefs, link = rounds.estimate, rounds.links[index]
+    exempt = [[np.zeros(len(home), bool) for home in link.homes] for _ in link.polls]
+    suspects: list[Suspect] = []
+    if link.rule.strength.hard:
+        return suspects, exempt
+    channels = beliefs.parameters.channels
+    likeliest = [states.likeliest(chances) for states, chances in zip(beliefs.states, beliefs.chances, strict=True)]
+    for side, gates in enumerate(beliefs.wirings[index].gates):
+        groups, likely = link.homes[side].copy(), gates.chances(beliefs.chances) > 0.5  # noqa: PLR2004
+        groups[gates.rows[likely]] = gates.groups[likely]
+        for target, (poll, tally) in enumerate(zip(link.polls, rounds.tallies[index], strict=True)):
+            if channels[poll.fields[side]].field.changeable:
+                rate = beliefs.parameters.exceptions[index][target]
+                for suspect, rows in Inquiry(link, side, poll, tally, groups, channels, likeliest, rate).findings():
+                    suspects.append(suspect)
+                    exempt[target][side] |= rows
+    return suspects, exempt
