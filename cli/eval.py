@@ -17,12 +17,13 @@ from smln.cli import display, options
 @click.option("--folds", type=int, metavar="N", help="Hold out the labels in N random folds. Default: 5.")
 @click.option("--holdout", metavar="COLUMN", help="Hold out the rows marked true or `test`, or each value in turn.")
 @click.option("--out", type=click.Path(), metavar="DIR", help="Also write the scores and predictions here.")
+@options.truth
 @options.inference
 @options.model
 @options.resources
 @options.quiet
 def command(program: str, constants: dict[str, str], evidence: str | None, quiet: bool, **settings: Any) -> None:
-    """Score a program's probabilities on labels that it is not shown."""
+    """Score a program's probabilities on labels that it is not shown, or its repairs on the truth."""
     compiled = smln.compile(Path(program), constants, evidence=evidence)
     with display.progress(quiet) as progress:
         result = smln.evaluate(compiled, progress=progress, **settings)

@@ -48,6 +48,13 @@ program = _all(
     ),
     click.option("--evidence", type=click.Path(dir_okay=False), metavar="FILE", help="The evidence for a .uai model."),
 )
+truth = click.option(
+    "--truth",
+    metavar="NAME=PATH",
+    multiple=True,
+    callback=_pairs,
+    help="Score a table's repair against its clean form.",
+)
 inputs = click.option(
     "--input", "inputs", metavar="NAME=PATH", multiple=True, callback=_pairs, help="Read a relation from this file."
 )

@@ -19,13 +19,15 @@ from smln.cli.summary import show_summary
 @click.option("--out", type=click.Path(), default="out", metavar="DIR", help="Where to write. Default: out.")
 @click.option("--format", type=click.Choice(["csv", "tsv", "parquet"]), default="csv", help="Default: csv.")
 @click.option("--map", is_flag=True, help="Give the most probable world, not probabilities.")
+@click.option("--min-confidence", type=float, metavar="P", help="Change a cell only above this. Default: 0.5.")
+@click.option("--strict", is_flag=True, help="Exit 1 if any violation is left.")
 @options.inference
 @click.option("--save-model", type=click.Path(dir_okay=False), metavar="FILE", help="Save what was learned.")
 @options.model
 @options.resources
 @options.quiet
 def command(
-    program: str, constants: dict[str, str], evidence: str | None, out: str, quiet: bool, **settings: Any
+    program: str, constants: dict[str, str], evidence: str | None, out: str, strict: bool, quiet: bool, **settings: Any
 ) -> None:
     """Run a program and write its results."""
     began = time.perf_counter()
@@ -40,3 +42,4 @@ def command(
             click.echo(
                 f"Wrote {display.counted(len(result), 'table')} to {out} in {time.perf_counter() - began:.1f} s."
             )
+    click.get_current_context().exit(1 if strict and result.summary.get("violations") else 0)

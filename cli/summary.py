@@ -17,6 +17,8 @@ _ROWS_SHOWN = 5
 def show_summary(result: Result) -> None:
     for name, table in result.items():
         count, rows = len(table), table.highlights(_ROWS_SHOWN)
+        if table.kept:
+            continue  # its changes say more
         if rows or not count:
             more = f", {table.highlight.words if table.highlight else f'the first {len(rows)}'}"
             more *= count > len(rows) or bool(table.highlight and count > 1)

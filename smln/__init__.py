@@ -9,7 +9,7 @@ from smln.errors import Diagnostic, InputError, NoAnswerError, ProgramError, Sml
 from smln.progress import Progress
 
 if TYPE_CHECKING:
-    from smln.api import run
+    from smln.api import audit, run
     from smln.compiler import Compiled
     from smln.evaluation.evaluate import evaluate
     from smln.loading import compile
@@ -28,6 +28,7 @@ __all__ = [
     "Settings",
     "SmlnError",
     "Table",
+    "audit",
     "compile",
     "evaluate",
     "run",
@@ -36,6 +37,7 @@ __all__ = [
 # Loaded on first use, so that checking a program does not wait for numpy and DuckDB.
 _HOMES = {
     "run": "api",
+    "audit": "api",
     "evaluate": "evaluation.evaluate",
     "compile": "loading",
     "Compiled": "compiler",

@@ -10,8 +10,8 @@ from typing import Any, TypeAlias
 from smln.compiler import Compiled
 from smln.errors import Diagnostic, InputError
 from smln.execute.executor import solve, stages
-from smln.execute.outputs import outputs
-from smln.execute.report import Report
+from smln.execute.outputs import VIOLATIONS, outputs, violation_samples
+from smln.execute.report import RESULTS_FORMAT, Report, violation_counts
 from smln.execute.session import session
 from smln.execute.stage import Grounded, ground_stage
 from smln.execute.weights import with_weights
@@ -46,7 +46,7 @@ def run(
     """
     compiled = as_compiled(program, constants)
     with session(compiled, inputs, functions, Settings.of(settings), progress) as work:
-        tables = outputs(compiled.plan.core, work.settings.map)
+        tables = outputs(work)
         if out is not None:
             check_folder(Path(out), file_names((table.name for table in tables), format), work.input_paths)
         if not tables:
@@ -57,12 +57,41 @@ def run(
         for step in stages(work):
             report.add(solve(step, work))
         report.store_weights(work)
-        result = Result(work, tables, report.summary(work), compiled.warnings)
+        result = Result(work, outputs(work), report.summary(work), compiled.warnings)
         if out is not None:
             with work.timing("write", f"Writing {out}"):
                 result.write(out, format)
         if save_model is not None:
             write_model(Path(save_model), work.model or work.fitted)
+    return result
+
+
+def audit(
+    program: Program,
+    inputs: Mapping[str, object] | None = None,
+    *,
+    samples: int = 3,
+    constants: Mapping[str, Value] | None = None,
+    functions: Functions | None = None,
+    out: str | os.PathLike[str] | None = None,
+    progress: Progress | None = None,
+    **settings: Any,
+) -> Result:
+    """Find what breaks the quality rules, and repair nothing. The tables are `violations` and `samples` of them."""
+    compiled = as_compiled(program, constants)
+    if not (qualities := compiled.plan.core.qualities):
+        hint = "add an `fd`, `cfd`, `md`, `ind`, `deny` or `normalize`; `smln init DATA.csv` proposes some"
+        raise InputError(Diagnostic("no-quality-rules", "the program has no quality rule to audit", hint=hint))
+    with session(compiled, inputs, functions, Settings.of(settings), progress) as work:
+        work.auditing = True
+        for step in stages(work):
+            solve(step, work)
+            if step.quality and len(work.prepared) == len(qualities):
+                break
+        summary = {"format": RESULTS_FORMAT, **violation_counts(work), "seconds": dict(work.seconds)}
+        result = Result(work, [VIOLATIONS, violation_samples(samples)], summary, compiled.warnings)
+        if out is not None:
+            result.write(out)
     return result
 
 

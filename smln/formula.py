@@ -56,3 +56,11 @@ def show(formula: Formula, atoms: list[str]) -> str:
     if formula.kind == "not":
         return "!" + parts[0]
     return "(" + {"and": " ^ ", "or": " v ", "equal": " = "}[formula.kind].join(parts) + ")"
+
+
+def can_gain(formula: Formula, atom: int, positive: bool = True) -> bool:
+    """Whether making the atom true can make the formula true."""
+    if isinstance(formula, int):
+        return formula == atom and positive
+    signs = {"not": [not positive], "equal": [True, False]}.get(formula.kind, [positive])
+    return any(can_gain(part, atom, sign) for part in formula.parts for sign in signs)

@@ -3,9 +3,19 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 Operator: TypeAlias = Literal["=", "!=", "~", "within"]
+
+
+def repaired(table: str) -> str:
+    """The relation that holds a table's rows once they are repaired."""
+    return f"repaired {table}"
+
+
+class Ref(NamedTuple):
+    table: str
+    column: str
 
 
 @dataclass(frozen=True)

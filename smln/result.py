@@ -21,8 +21,10 @@ class Table:
     """One table of results. Its rows stay in the engine until they are asked for."""
 
     def __init__(self, engine: Engine, output: Output) -> None:
+        self.name = output.name
         self._engine, self._unordered, self.highlight = engine, output.query, output.highlight
-        self.query = f"{output.query} ORDER BY {output.order}"
+        self.query = f"{output.query} ORDER BY {output.order}" if output.order else output.query
+        self.kept = output.kept
 
     @cached_property
     def columns(self) -> list[str]:
@@ -54,7 +56,7 @@ class Table:
         return self.to_arrow().to_pandas()
 
     def __repr__(self) -> str:
-        return f"<smln.Table: {len(self):,} rows of {', '.join(self.columns)}>"
+        return f"<smln.Table {self.name}>"
 
 
 def file_names(tables: Iterable[str], format: str) -> list[str]:
@@ -91,7 +93,8 @@ class Result(Mapping[str, Table]):
 
         def write(table: Table, path: Path) -> None:
             began = time.perf_counter()
-            write_table(self._engine, table.query, path, format)
+            header, separator = (table.kept.header, table.kept.separator) if table.kept else (None, None)
+            write_table(self._engine, table.query, path, format, header, separator)
             seconds = self.summary["seconds"]
             seconds["write"] = round(seconds.get("write", 0) + time.perf_counter() - began, 4)
 

@@ -37,6 +37,11 @@ class Type:
         return _SQL_TYPES[self.name] + "[]" * self.array
 
     @property
+    def is_comparable(self) -> bool:
+        """Whether quality rules can take it."""
+        return not self.array
+
+    @property
     def element(self) -> Type:
         return Type(self.name)
 
@@ -63,6 +68,8 @@ class Column:
     name: str
     type: Type
     key: bool = False
+    fixed: bool = False
+    vocabulary: bool = False
 
 
 @dataclass(frozen=True)

@@ -74,7 +74,7 @@ def test_runs_of_one_program_are_independent():
     assert [chances(result) for result in results] == [expected(scale) for scale in range(6)]
 
 
-@pytest.mark.filterwarnings("error::UserWarning")
+@pytest.mark.filterwarnings("error")
 def test_every_view_of_a_table_agrees():
     result = smln.run(PROGRAM, INPUTS, map=True)
     table = result["Heads"]

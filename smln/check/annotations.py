@@ -15,6 +15,7 @@ Annotations: TypeAlias = dict[str, ast.Annotation]
 
 TABLE, RANDOM_TABLE, COLUMN = "a table's declaration", "a `?` relation's declaration", "a column"
 PLAIN_RULE, WEIGHTED_RULE, OTHER = "a plain rule", "a weighted rule", "any other statement"
+QUALITY_RULE = "an `fd`, `cfd`, `md`, `ind` or `deny`"
 
 
 @dataclass(frozen=True)
@@ -26,15 +27,20 @@ class Usage:
 
 
 ANNOTATIONS = {
-    "name": Usage('@name("R1")', (TABLE, RANDOM_TABLE, PLAIN_RULE, WEIGHTED_RULE, OTHER), 1, 1),
+    "name": Usage('@name("R1")', (TABLE, RANDOM_TABLE, PLAIN_RULE, WEIGHTED_RULE, QUALITY_RULE, OTHER), 1, 1),
     "input": Usage('@input("file.csv")', (TABLE, RANDOM_TABLE), 1, 99),
     "output": Usage("@output", (TABLE, RANDOM_TABLE, PLAIN_RULE)),
     "labels": Usage("@labels(vote)", (RANDOM_TABLE,), 1, 1),
     "equivalence": Usage("@equivalence", (RANDOM_TABLE,)),
+    "master": Usage("@master", (TABLE,)),
+    "trust": Usage('@trust(source = "registry")', (TABLE,), 1, 1),
+    "decisions": Usage('@decisions("reviewed.csv")', (TABLE,), 1, 1),
+    "fixed": Usage("@fixed", (COLUMN,)),
+    "vocabulary": Usage("@vocabulary", (COLUMN,)),
     "key": Usage("@key", (COLUMN,)),
-    "weight": Usage("@weight(1.5)", (WEIGHTED_RULE,), 1, 99),
+    "weight": Usage("@weight(1.5)", (WEIGHTED_RULE, QUALITY_RULE), 1, 99),
     "feature_value": Usage("@feature_value(x)", (WEIGHTED_RULE,), 1, 1),
-    "hard": Usage("@hard", (WEIGHTED_RULE,)),
+    "hard": Usage("@hard", (WEIGHTED_RULE, QUALITY_RULE)),
 }
 
 

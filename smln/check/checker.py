@@ -7,25 +7,29 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from smln.check import declarations, inferred
-from smln.check.annotations import OTHER, PLAIN_RULE, WEIGHTED_RULE, Annotations, annotations_at, text_of
+from smln.check import declarations, dirty_tables, inferred
+from smln.check.annotations import OTHER, PLAIN_RULE, QUALITY_RULE, WEIGHTED_RULE, Annotations, annotations_at, text_of
 from smln.check.context import Context
 from smln.check.derivations import check_call, check_derivation, head_parts
+from smln.check.quality import check_one_normalization_each, check_quality
 from smln.check.stages import check_stages
 from smln.check.typed import Derivation, Program, WeightedRule
+from smln.check.typed_quality import QualityRule
 from smln.check.weighted import check_weighted
 from smln.errors import Diagnostic, Origin, Span
+from smln.quality import repaired
 from smln.schema import Value
 from smln.syntax import ast
 
 _RESULT_FILES = ("weights", "violations")
+_Rule = Derivation | WeightedRule | QualityRule
 
 
 def check(
     tree: ast.Program, folder: Path, overrides: Mapping[str, Value], mistakes: Sequence[Diagnostic] = ()
 ) -> tuple[Program, list[Diagnostic]]:
     """The typed program, and its diagnostics together with the parser's `mistakes`. With errors it cannot be run."""
-    context = Context(broken=tree.broken, diagnostics=list(mistakes))
+    context = Context(broken=tree.broken | {dirty_tables.WRONG_CELL}, diagnostics=list(mistakes))
     _declare(tree.statements, overrides, context)
     trial = replace(context, diagnostics=list(context.diagnostics))
     rules = _check_rules(tree.statements, trial)
@@ -34,9 +38,12 @@ def check(
         trial, rules = context, _check_rules(tree.statements, context)
     derivations = tuple(rule for rule in rules if isinstance(rule, Derivation))
     weighted = tuple(rule for rule in rules if isinstance(rule, WeightedRule))
-    stages = check_stages(derivations, weighted, trial)
+    quality = tuple(rule for rule in rules if isinstance(rule, QualityRule))
+    check_one_normalization_each(quality, trial)
+    dirty_tables.add_all_repaired(quality, trial)
+    stages = check_stages(derivations, weighted, quality, trial)
     _check_outputs(trial)
-    program = Program(trial.relations, trial.functions, derivations, weighted, stages, folder)
+    program = Program(trial.relations, trial.functions, derivations, weighted, quality, stages, folder)
     return program, sorted(dict.fromkeys(trial.diagnostics), key=_position)
 
 
@@ -59,19 +66,31 @@ def _declare(statements: Sequence[ast.Statement], overrides: Mapping[str, Value]
     inferred.name_undeclared(plain, functions, context)
     for function in functions:
         declarations.declare_function(function, context)
+    for statement in statements:
+        if isinstance(statement.content, ast.Declaration):
+            dirty_tables.declare_table_marks(statement, statement.content.name, context)
+    dirty_tables.declare_repaired(statements, context)
     inferred.infer_types(plain, context)
 
 
-def _check_rules(statements: Sequence[ast.Statement], context: Context) -> list[Derivation | WeightedRule | None]:
-    rules: list[Derivation | WeightedRule | None] = []
+def _check_rules(statements: Sequence[ast.Statement], context: Context) -> list[_Rule | None]:
+    rules: list[_Rule | None] = []
     labels: dict[str, Span] = {}
     for statement in statements:
         rule = statement.content
+        if isinstance(rule, ast.Quality):
+            place = OTHER if isinstance(rule, ast.Normalization) else QUALITY_RULE
+            marks = annotations_at(place, statement.annotations, context)
+            rules += check_quality(rule, marks, Origin(statement.span, _label(marks, labels, context)), context)
+            continue
         if not isinstance(rule, ast.Rule | ast.CallRule):
             if not isinstance(rule, ast.Declaration):
                 annotations_at(OTHER, statement.annotations, context)
             continue
-        parts = head_parts(rule, context) if isinstance(rule, ast.Rule) and not _is_weighted(statement) else None
+        if isinstance(rule, ast.Rule):
+            rule = replace(rule, head=dirty_tables.naming_cells(rule.head, context))
+        may_be_plain = not _is_weighted(statement) and rule == statement.content
+        parts = head_parts(rule, context) if isinstance(rule, ast.Rule) and may_be_plain else None
         is_plain = bool(parts) or isinstance(rule, ast.CallRule)
         marks = annotations_at(PLAIN_RULE if is_plain else WEIGHTED_RULE, statement.annotations, context)
         origin = Origin(statement.span, _label(marks, labels, context))
@@ -110,6 +129,8 @@ def _warn_of_singletons(rule: ast.Rule | ast.CallRule, marks: Sequence[ast.Annot
 
 def _check_outputs(context: Context) -> None:
     for relation in context.relations.values():
-        if (relation.output or relation.random) and relation.name.casefold() in _RESULT_FILES:
+        if (
+            relation.output or relation.random or repaired(relation.name) in context.relations
+        ) and relation.name.casefold() in _RESULT_FILES:
             message = f"smln writes its own `{relation.name.casefold()}` file"
             context.error("reserved-name", message, relation.span, hint="rename this relation")

@@ -92,7 +92,10 @@ def _columns(columns: Iterable[ast.Column], context: Context) -> tuple[Column, .
             )
         spans[name.casefold()] = column.name.span
         marks = annotations_at(COLUMN, column.annotations, context)
-        found.append(Column(name, types.named_type(column.type, context), "key" in marks))
+        type_ = types.named_type(column.type, context)
+        if "vocabulary" in marks and not type_.is_comparable:
+            context.error("type-mismatch", f"`@vocabulary` cannot take {type_}", column.span, hint="declare it as text")
+        found.append(Column(name, type_, "key" in marks, "fixed" in marks, "vocabulary" in marks))
     return tuple(found)
 
 
@@ -140,6 +143,7 @@ def declare_relation(statement: ast.Statement, declaration: ast.Declaration, con
         path=path,
         options=options,
         vote="labels" in marks,
+        master="master" in marks,
         equivalence="equivalence" in marks,
     )
     if relation.equivalence and (relation.categorical or [column.type for column in columns] != [columns[0].type] * 2):

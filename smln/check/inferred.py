@@ -12,6 +12,7 @@ from smln.check.declarations import add_relation
 from smln.check.derivations import check_call, check_derivation, result_types
 from smln.check.typed import Relation
 from smln.errors import Origin
+from smln.quality import repaired
 from smln.schema import NULL, TEXT, Column, Type
 from smln.syntax import ast
 
@@ -90,6 +91,9 @@ def infer_types(rules: Sequence[_Defining], context: Context) -> None:
         if columns != relation.columns:
             context.relations[target] = replace(relation, columns=columns)
             pending += readers[target]
+            if twin := context.relations.get(repaired(target)):
+                context.relations[twin.name] = replace(twin, columns=columns)
+                pending += readers[twin.name]
 
 
 def default_types(context: Context) -> bool:

@@ -7,7 +7,9 @@ from collections.abc import Iterator, Sequence
 from smln.check import typed
 from smln.check.context import Context
 from smln.check.typed import Derivation, Exists, Expr, Item, Maybe, Scan, WeightedRule
+from smln.check.typed_quality import QualityRule, matched_in, subjects, tables_behind, tables_read
 from smln.ordering import in_dependency_order
+from smln.quality import repaired
 
 _CYCLES = {
     "negation": ("through `!`, `ALL`, `EXISTS` or `OPTIONAL`", "compute the relation that it tests first, on its own"),
@@ -25,20 +27,49 @@ def _reads(nodes: Sequence[Expr | Item | None], how: str | None) -> Iterator[tup
             yield from _reads(typed.parts(node), "negation" if isinstance(node, Exists | Maybe) else how)
 
 
-def _stage_of(weighted: Sequence[WeightedRule], context: Context) -> dict[str, tuple[str, ...]]:
-    stage: dict[str, tuple[str, ...]] = {name: (name,) for name, each in context.relations.items() if each.random}
-    for rule in weighted:
-        members = tuple(sorted({member for name in rule.relations for member in stage[name]}))
+def _stage_of(
+    weighted: Sequence[WeightedRule], quality: Sequence[QualityRule], context: Context
+) -> dict[str, tuple[str, ...]]:
+    relations = context.relations.values()
+    stage: dict[str, tuple[str, ...]] = {each.name: (each.name,) for each in relations if each.random or each.repairs}
+    together = [rule.relations for rule in weighted]
+    together += [[each.name, repaired(each.cell.table)] for each in relations if each.cell]
+    together += [list(map(repaired, subjects(rule, context.relations))) for rule in quality if not matched_in(rule)]
+    for names in together:
+        members = tuple(sorted({member for name in names for member in stage[name]}))
         stage |= dict.fromkeys(members, members)
     return stage
 
 
+def _quality_reads(quality: Sequence[QualityRule], context: Context) -> Iterator[tuple[str, Scan, None]]:
+    for each in context.relations.values():
+        if each.repairs:
+            for name in tables_behind(context.relations[each.repairs]):
+                yield each.name, Scan(name, (), each.span), None
+    for rule in quality:
+        reader = matched_in(rule) or repaired(subjects(rule, context.relations)[0])
+        yield from ((reader, Scan(name, (), rule.origin.span), None) for name in tables_read(rule))
+
+
+def _with_repairs_first(needs: dict[str, set[str]], wishes: list[tuple[str, str]]) -> list[tuple[str, ...]]:
+    """Rows are matched once they are repaired, unless the repair waits for the matches."""
+    order = in_dependency_order(needs)
+    for matcher, table in sorted(wishes):
+        wished = needs | {matcher: needs[matcher] | {table}}
+        if len(trial := in_dependency_order(wished)) == len(order):
+            needs, order = wished, trial
+    return order
+
+
 def check_stages(
-    derivations: Sequence[Derivation], weighted: Sequence[WeightedRule], context: Context
+    derivations: Sequence[Derivation],
+    weighted: Sequence[WeightedRule],
+    quality: Sequence[QualityRule],
+    context: Context,
 ) -> tuple[tuple[str, ...], ...]:
-    stage = _stage_of(weighted, context)
+    stage = _stage_of(weighted, quality, context)
     node = {name: stage.get(name, (name,))[0] for name in context.relations}
-    reads: list[tuple[str, Scan, str | None]] = []
+    reads: list[tuple[str, Scan, str | None]] = list(_quality_reads(quality, context))
     for derivation in derivations:
         how = "aggregate" if derivation.summary else "function" if derivation.function else None
         for branch in derivation.branches:
@@ -51,7 +82,11 @@ def check_stages(
     needs: dict[str, set[str]] = {name: set() for name in node.values()}
     for head, scan, _ in reads:
         needs[node[head]].add(node[scan.relation])
-    order = in_dependency_order(needs)
+    matching = [(same, rule) for rule in quality if (same := matched_in(rule))]
+    wishes = [
+        (node[same], node[repaired(name)]) for same, rule in matching for name in subjects(rule, context.relations)
+    ]
+    order = _with_repairs_first(needs, wishes)
     group = {name: index for index, members in enumerate(order) for name in members}
     for head, scan, how in reads:
         if group[node[head]] != group[node[scan.relation]]:

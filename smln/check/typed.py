@@ -5,12 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 from smln.errors import Origin, Span
 from smln.formula import Formula
 from smln.io.options import ReadOptions
+from smln.quality import Ref
 from smln.schema import BOOL, INT, Column, Type, UserFunction, Value
+
+if TYPE_CHECKING:
+    from smln.check.typed_quality import QualityRule
 
 
 @dataclass(frozen=True)
@@ -103,6 +107,22 @@ class Relation:
     options: ReadOptions = field(default_factory=ReadOptions)
     vote: bool = False
     equivalence: bool = False
+    master: bool = False
+    trust: Expr | None = None  # has the columns as its variables
+    decisions: str | None = None  # the relation that holds them
+    repairs: str | None = None  # if this is `repaired T`, then T
+    cell: Ref | None = None  # if this stands for the cells of one column in the head of a weighted rule, that column
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    def column(self, name: str) -> Column:
+        return self.columns[self.names.index(name)]
+
+    def may_change(self, name: str) -> bool:
+        column = self.column(name)
+        return column.type.is_comparable and not (self.master or column.key or column.fixed)
 
     @property
     def categorical(self) -> bool:
@@ -183,7 +203,8 @@ class Program:
     functions: Mapping[str, UserFunction]
     derivations: tuple[Derivation, ...]
     weighted: tuple[WeightedRule, ...]
-    stages: tuple[tuple[str, ...], ...]  # the `?` relations that are solved together
+    quality: tuple[QualityRule, ...]
+    stages: tuple[tuple[str, ...], ...]  # the `?` and `repaired` relations that are solved together, in order
     folder: Path
 
 

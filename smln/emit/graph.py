@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from smln.execute.ground import show_factors
 from smln.execute.stage import Grounded
+from smln.graph.blocks import FormulaBlock
 
 _FACTORS_SHOWN = 20
 
@@ -19,8 +20,13 @@ def show_graph(stages: Iterable[Grounded]) -> Iterator[str]:
             known = given[placement.true_slots].sum()
             variables, rows = len(placement.offsets) - 1, len(placement.true_slots)
             yield f"  {name}: {variables} {kind}, {rows} rows, evidence on {known}"
+        if stage.layout.repair:
+            yield f"  repair: {len(stage.layout.repair.graph.offsets) - 2} doubtful cells and groups"
         for rule in stage.graph.rules:
             count = len(rule.block)
+            if not rule.keys and not isinstance(rule.block, FormulaBlock):
+                yield f"  {'noise' if rule.channel else rule.origin.name}: {count} factors"
+                continue
             yield f"  {rule.origin.name}: {count} factors"
             for factor, text in enumerate(show_factors(rule, range(min(count, _FACTORS_SHOWN)), stage.layout)):
                 if rule.learned:

@@ -8,8 +8,9 @@ from collections.abc import Callable, Iterator
 from smln.check.typed import Apply, Bind, Body, Collect, Const, Derivation, Exists, Expr, Item, Maybe, Scan, Test, Var
 from smln.compiler import Compiled
 from smln.formula import show
-from smln.lower.core import Call, Grounding, Load
+from smln.lower.core import Call, Grounding, Load, Match, Quality
 from smln.plan.steps import Fixpoint, Query, Solve, Step
+from smln.quality import repaired
 from smln.syntax import ast
 
 
@@ -84,10 +85,12 @@ def show_core(program: Compiled) -> Iterator[str]:
         yield f"{'bag' if table.bag else 'table'} {name}({', '.join(f'{c.name} {c.type}' for c in table.columns)})"
     yield from map(_heading, core.loads)
     yield from map(_heading, core.calls)
+    yield from map(_heading, core.matches)
     for rule in core.rules:
         yield from _rule(rule)
     for stage in core.stages:
-        yield f"stage {', '.join(relation.name for relation in stage.relations)}"
+        yield f"stage {', '.join(relation.name for relation in stage.relations)}".rstrip()
+        yield from [f"  {_heading(stage.quality)}"] if stage.quality else []
         for grounding in stage.groundings:
             yield f"  {_factors(grounding)}"
             yield from (f"    ({_listed(branch.values)}) :- {_body(branch.body)}." for branch in grounding.branches)
@@ -103,8 +106,15 @@ def _heading(step: Step) -> str:
             return f"fixpoint {', '.join(query.table for query in step.start)}"
         case Call():
             return f"call {step.function.name} on {step.source} into {step.table}"
+        case Match():
+            return (
+                f"match {' with '.join(step.reads)} by {', '.join(r.origin.name for r in step.rules)} into {step.table}"
+            )
+        case Quality():
+            return f"find doubtful cells in {', '.join(step.own)} by {', '.join(r.origin.name for r in step.rules) or 'no rule'}"
         case Solve():
-            return f"solve {', '.join(each.relation.name for each in step.variables)}"
+            tables = map(repaired, step.quality.own if step.quality else ())
+            return f"solve {', '.join([*(each.relation.name for each in step.variables), *tables])}"
 
 
 def _queries(step: Step) -> Iterator[tuple[str, str]]:

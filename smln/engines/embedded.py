@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import shutil
 import tempfile
+import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -36,11 +38,12 @@ def _translating_errors() -> Iterator[None]:
 
 class DuckDB:
     def __init__(self, threads: int) -> None:
-        self._scratch = tempfile.TemporaryDirectory(prefix="smln-")
+        scratch = tempfile.mkdtemp(prefix="smln-")
+        self._remove_scratch = weakref.finalize(self, shutil.rmtree, scratch, ignore_errors=True)
         self._connection = duckdb.connect(
             config={
                 "threads": threads,
-                "temp_directory": self._scratch.name,
+                "temp_directory": scratch,
                 "autoinstall_known_extensions": False,
                 "python_enable_replacements": False,
             }
@@ -90,4 +93,4 @@ class DuckDB:
 
     def close(self) -> None:
         self._connection.close()
-        self._scratch.cleanup()
+        self._remove_scratch()

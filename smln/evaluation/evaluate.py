@@ -8,10 +8,11 @@ from typing import Any
 
 from smln.api import Functions, Program, as_compiled
 from smln.arrays import Bools, Ints
-from smln.errors import Diagnostic, InputError
+from smln.errors import Diagnostic, InputError, did_you_mean
 from smln.evaluation.folds import column_folds, find_holdout, random_folds
 from smln.evaluation.labels import cross_validate
 from smln.evaluation.scores import Scores
+from smln.evaluation.truth import score_repair
 from smln.execute.executor import solve, stages
 from smln.execute.report import RESULTS_FORMAT
 from smln.execute.session import session
@@ -31,6 +32,7 @@ def evaluate(
     *,
     folds: int | None = None,
     holdout: str | None = None,
+    truth: Mapping[str, object] | None = None,
     constants: Mapping[str, Value] | None = None,
     functions: Functions | None = None,
     out: str | os.PathLike[str] | None = None,
@@ -39,12 +41,18 @@ def evaluate(
 ) -> Result:
     """Hide labels, predict them and score the predictions: in `folds` random folds, or as the column `holdout` says.
 
+    `truth` maps a repaired table to its clean form, and then labels are held out only if that is asked for too.
+
     The result has the tables `scores`, `calibration` and `NAME.predictions`, and the scores again in its summary.
     """
     if folds is not None and (holdout or not 2 <= folds <= MAX_FOLDS):
         raise InputError(Diagnostic("bad-option", f"give either a column to hold out, or from 2 to {MAX_FOLDS} folds"))
     compiled, scores = as_compiled(program, constants), Scores()
     column = find_holdout(holdout, compiled.typed) if holdout else None
+    changing = [name for quality in compiled.plan.core.qualities for name in quality.changing]
+    for name in sorted((truth or {}).keys() - set(changing)):
+        hint = did_you_mean(name, changing) or f"it repairs {', '.join(changing) or 'none'}"
+        raise InputError(Diagnostic("bad-truth", f"the program repairs no table `{name}`", hint=hint))
     with session(compiled, inputs, functions, Settings.of(settings), progress) as work:
 
         def assign(placement: Placement, labelled: Bools) -> Ints:
@@ -53,14 +61,18 @@ def evaluate(
             return random_folds(labelled, folds or _FOLDS, work.settings.seed)
 
         for number, step in enumerate(stages(work), 1):
-            cross_validate(step, assign, scores, work)
-            if number == len(compiled.plan.core.stages):
+            if step.variables and (folds or holdout or not truth):
+                cross_validate(step, assign, scores, work)
+            if number == len(compiled.plan.core.stages) and not truth:
                 break
             solve(step, work)
+        for name, source in (truth or {}).items():
+            score_repair(compiled.typed.relations[name], source, scores, work)
         if not scores.figures:
             hint = (
                 f"`{column.table.name}` must share a key column, by name, with a labelled relation" if column else None
             )
+            hint = hint or (f"to score a repair, give `--truth {changing[0]}=clean.csv`" if changing else None)
             raise InputError(Diagnostic("no-evidence", "there are no labels to hold out", hint=hint))
         summary = {"format": RESULTS_FORMAT, "scores": scores.figures, "seconds": dict(work.seconds)}
         result = Result(work, scores.outputs(work), summary, compiled.warnings)

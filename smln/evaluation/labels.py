@@ -37,7 +37,7 @@ class _Predicted:
 
 
 def _folds(layout: Layout, evidence: Evidence, assign: Assign) -> Iterator[Ints]:
-    yield np.array([NO_FOLD])
+    yield np.full(len(layout.repair.graph.offsets) - 1 if layout.repair else 1, NO_FOLD)
     settled = np.logical_and.reduceat(evidence.given(), layout.offsets[:-1])
     for placement in layout.placements.values():
         labelled = settled[np.searchsorted(layout.offsets, placement.offsets[:-1])]
@@ -46,7 +46,7 @@ def _folds(layout: Layout, evidence: Evidence, assign: Assign) -> Iterator[Ints]
 
 def cross_validate(step: Solve, assign: Assign, scores: Scores, work: Workspace) -> None:
     """Each fold's labels are hidden before grounding, so that nothing made from labels can give them away."""
-    layout = Layout(step.variables, work)
+    layout = Layout(step, work)
     evidence = Evidence(step.variables, layout, work)
     folds = np.repeat(np.concatenate(list(_folds(layout, evidence, assign))), np.diff(layout.offsets))
     predicted = _Predicted(folds, evidence.allowed, np.zeros(len(folds)))

@@ -23,7 +23,7 @@ def violated(step: Ground, chosen: Bools, layout: Layout, work: Workspace) -> Ru
     relations = step.grounding.relations
     with work.timing("ground", "Looking for broken hard rules"), work.blaming(step.parts):
         for name in set(relations):
-            true = chosen[layout.placements[name].true_slots]
+            true = chosen[layout.of(name).true_slots]
             work.engine.put(f"{name}$is{True}", {"row": np.flatnonzero(true)})
             work.engine.put(f"{name}$is{False}", {"row": np.append(np.flatnonzero(~true), -1)})
         atoms = ", ".join(f"a{index}" for index in range(len(relations)))

@@ -11,7 +11,7 @@ from smln.execute.stage import ground_stage
 from smln.execute.user_functions import call_rows, define_scalar
 from smln.execute.weights import with_weights
 from smln.execute.workspace import Workspace
-from smln.lower.core import Call, Load
+from smln.lower.core import Call, Load, Match, Quality
 from smln.plan.steps import Fixpoint, Query, Solve
 from smln.schema import quote
 
@@ -35,6 +35,15 @@ def stages(work: Workspace) -> Iterator[Solve]:
             case Call():
                 with work.timing("derive", f"Calling {step.function.name}"):
                     _call(step, work)
+            case Match():
+                from smln.execute.quality.duplicates import run_match
+
+                with work.timing("match", "Comparing rows"):
+                    run_match(step, work)
+            case Quality():
+                from smln.execute.quality.prepare import prepare_stage
+
+                work.prepared[step.own] = prepare_stage(step, work)
             case Solve():
                 yield step
 
@@ -51,4 +60,9 @@ def solve(step: Solve, work: Workspace) -> Inference:
     stage = ground_stage(step, work, defer=work.settings.map and not learns)
     inference = infer(with_weights(stage, work), work)
     publish(stage, inference.solution.values, work)
+    if step.quality:
+        from smln.execute.quality.changes import publish_repairs
+
+        with work.timing("publish", "Applying the changes"):
+            publish_repairs(work.prepared[step.quality.own], inference.solution.values, work)
     return inference

@@ -61,9 +61,9 @@ def ground_matches(step: Ground, matches: str, layout: Layout, work: Workspace) 
         columns.append("weight::INTEGER AS weight")
     found = engine.arrays(f"SELECT {', '.join(columns)} FROM {source} ORDER BY {order}")
     atoms = tuple(
-        _members(index, found[f"a{index}"], layout.placements[name], work)
+        _members(index, found[f"a{index}"], layout.of(name), work)
         if grounding.ragged[index]
-        else layout.placements[name].slots_of(found[f"a{index}"])
+        else layout.of(name).slots_of(found[f"a{index}"])
         for index, name in enumerate(grounding.relations)
     )
     if stored:

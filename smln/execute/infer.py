@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from smln.backends import auto
-from smln.backends.protocol import Request, Solution, Unsolved
+from smln.backends.protocol import Solution, Unsolved
 from smln.errors import Diagnostic, NoAnswerError
 from smln.execute.conflict import find_conflict
 from smln.execute.cuts import violated
@@ -56,14 +56,12 @@ def infer(stage: Grounded, work: Workspace) -> Inference:
 
 def _solve(stage: Grounded, work: Workspace) -> tuple[Solution, dict[str, int]]:
     graph, settings = stage.graph, work.settings
-    left = None if settings.time_limit is None else max(0.0, settings.time_limit - work.seconds["infer"])
-    request = Request(settings.map, settings.seed, settings.threads, settings.sweeps, settings.chains, left)
     with explaining_failure(stage):
         with work.timing("simplify", "Simplifying"):
             reduction = reduce(graph.offsets, graph.allowed, graph.hard_terms(), graph.equivalences)
             problem = reduction.problem(graph.soft_terms())
         with work.timing("infer", "Searching for the best world" if settings.map else "Computing probabilities"):
-            answer = auto.solve(problem, request, settings.backend)
+            answer = auto.solve(problem, work.request(), settings.backend, approximate=bool(stage.layout.repair))
     found = answer.solution
     first_slots = np.flatnonzero(reduction.open)[problem.offsets[found.unsettled]]
     unsettled = np.searchsorted(graph.offsets, first_slots, "right") - 1

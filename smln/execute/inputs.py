@@ -8,6 +8,7 @@ from pathlib import Path
 
 from smln.errors import Diagnostic, InputError, did_you_mean
 from smln.execute.workspace import Workspace
+from smln.io.keep import load_kept
 from smln.io.read import find_input, load_table
 from smln.lower.core import Core, Load
 from smln.plan.queries import query
@@ -43,6 +44,11 @@ def load(step: Load, work: Workspace) -> None:
         work.create(step.table, query(step.table, [], work.plan.tables).sql)
         return
     source = work.sources[relation.name]
+    if step.keep:
+        work.kept[step.table], work.row_counts[step.table] = load_kept(
+            work.engine, step.table, columns, source, relation.options
+        )
+        return
     declared = [column for column in columns if column.name != "$row"]
     work.row_counts[step.table] = load_table(
         work.engine, step.table, relation.name, declared, source, relation.options, numbered=relation.random

@@ -6,7 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from smln.check.typed import Relation
-from smln.lower.core import Core, clusters_table
+from smln.execute.workspace import Workspace
+from smln.io.keep import Kept
+from smln.lower.core import changes_table, clusters_table
 from smln.plan.sql import listed
 from smln.schema import quote
 
@@ -23,8 +25,9 @@ class Highlight:
 class Output:
     name: str  # of its file, less the ending
     query: str
-    order: str
+    order: str | None
     highlight: Highlight | None = None
+    kept: Kept | None = None  # if this is a repaired table, which is written in the form that it came in
 
 
 WEIGHTS = Output(
@@ -33,6 +36,22 @@ WEIGHTS = Output(
     "rowid",
     Highlight("the largest learned first", "WHERE learned ORDER BY abs(weight) DESC, rowid"),
 )
+
+
+VIOLATIONS = Output(
+    "violations", 'SELECT DISTINCT * FROM "$violations"', '"table", row, "column", rule, key, suggestion'
+)
+
+
+def _of_repaired(name: str, kept: Kept | None) -> Iterator[Output]:
+    titles: dict[str, str] = {}
+    for position, title in enumerate(kept.header if kept else ()):
+        is_usable = title.strip() and title.casefold() not in map(str.casefold, titles.values())
+        titles[f"c{position}"] = title if is_usable else f"{title}_{position + 1}"
+    columns = ", ".join(f"{cell} AS {quote(title)}" for cell, title in titles.items())
+    yield Output(name, f"SELECT {columns} FROM {quote(kept.cells if kept else name)}", None, kept=kept)
+    changes = f'SELECT * EXCLUDE ("$position") FROM {quote(changes_table(name))}'
+    yield Output(f"{name}.changes", changes, 'row, "$position"')
 
 
 def _of_relation(relation: Relation, is_map: bool) -> Iterator[Output]:
@@ -50,7 +69,21 @@ def _of_relation(relation: Relation, is_map: bool) -> Iterator[Output]:
         yield Output(f"{name}.clusters", f"SELECT * FROM {quote(clusters_table(name))}", "member", merged)
 
 
-def outputs(core: Core, is_map: bool) -> list[Output]:
-    found = [output for relation in core.outputs for output in _of_relation(relation, is_map)]
+def outputs(work: Workspace) -> list[Output]:
+    """Before the run, only their names can be relied on."""
+    core = work.plan.core
+    changing = [name for quality in core.qualities for name in quality.changing]
+    found = [output for name in changing for output in _of_repaired(name, work.kept.get(name))]
+    for relation in (relation for relation in core.outputs if relation.name not in changing):
+        found += _of_relation(relation, work.settings.map)
     weighted = any(not grounding.hard for stage in core.stages for grounding in stage.groundings)
-    return found + [WEIGHTS] * weighted
+    return found + [VIOLATIONS] * bool(core.qualities) + [WEIGHTS] * weighted
+
+
+def violation_samples(count: int) -> Output:
+    """For each rule, cells that look wrong come before those that only share a group with them."""
+    rank = (
+        f"row_number() OVER (PARTITION BY rule ORDER BY suggestion IS NULL OR suggestion = value, {VIOLATIONS.order})"
+    )
+    query = f"SELECT * EXCLUDE (confidence) FROM ({VIOLATIONS.query}) QUALIFY {rank} <= {int(count)}"
+    return Output("samples", query, f"rule, {VIOLATIONS.order}")

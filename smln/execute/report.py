@@ -13,8 +13,10 @@ import numpy as np
 from smln.backends.protocol import Sampling
 from smln.errors import Origin
 from smln.execute.infer import Inference
+from smln.execute.outputs import VIOLATIONS
 from smln.execute.workspace import Workspace
 from smln.graph.blocks import Rule
+from smln.lower.core import changes_table
 from smln.schema import literal
 
 RESULTS_FORMAT = 1
@@ -50,7 +52,8 @@ class Report:
     def add(self, inference: Inference) -> None:
         self.variables += inference.stage.layout.count
         for rule in inference.stage.graph.rules:
-            self.factors[rule.origin] += len(rule.block)
+            if not rule.channel:
+                self.factors[rule.origin] += len(rule.block)
             if rule.keys:
                 self._add_weights(rule)
         self.backends.update(inference.backends)
@@ -90,8 +93,11 @@ class Report:
             "backends": dict(sorted(self.backends.items())),
             "learners": sorted(work.learners),
             "seconds": {phase: round(seconds, 4) for phase, seconds in work.seconds.items()},
-            "suspect_rules": [],
+            "suspect_rules": list(dict.fromkeys(each["rule"] for each in work.suspects)),
         }
+        if qualities := work.plan.core.qualities:
+            changes = sum(work.row_counts[changes_table(name)] for each in qualities for name in each.changing)
+            summary |= {"changes": changes, **violation_counts(work), "suspects": work.suspects}
         if work.settings.map:
             bound = self.objective + self.gap if math.isfinite(self.gap) else None
             summary |= {"objective": self.objective, "bound": bound, "optimal": self.gap == 0}
@@ -104,6 +110,13 @@ class Report:
                 "unsettled": self.unsettled,
             }
         return summary
+
+
+def violation_counts(work: Workspace) -> dict[str, Any]:
+    origins = sorted((rule.origin for each in work.plan.core.qualities for rule in each.rules), key=_in_source_order)
+    counts = dict.fromkeys((origin.name for origin in origins), 0)
+    counts |= dict(work.engine.rows(f"SELECT rule, count(*) FROM ({VIOLATIONS.query}) GROUP BY rule ORDER BY rule"))
+    return {"violations": sum(counts.values()), "violations_by_rule": counts}
 
 
 def _json(values: list[Any]) -> str:

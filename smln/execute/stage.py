@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from smln.arrays import Bools
 from smln.execute.evidence import Evidence
 from smln.execute.ground import ground
@@ -37,9 +39,13 @@ def _is_large_constraint(step: Ground, work: Workspace) -> bool:
 def ground_stage(step: Solve, work: Workspace, *, defer: bool = False, hidden: Bools | None = None) -> Grounded:
     """`hidden` marks the slots whose labels are held out."""
     with work.timing("ground", "Grounding"):
-        layout = Layout(step.variables, work)
+        layout = Layout(step, work)
         evidence = Evidence(step.variables, layout, work, hidden)
         deferred = tuple(each for each in step.grounds if defer and _is_large_constraint(each, work))
         rules = tuple(ground(each, layout, work) for each in step.grounds if each not in deferred)
+    allowed = evidence.allowed
+    if repair := layout.repair:
+        rules = (*repair.graph.rules, *rules)
+        allowed = np.concatenate([repair.graph.allowed, allowed[len(repair.graph.allowed) :]])
     equivalences = tuple(found for each in layout.placements.values() if (found := each.equivalence))
-    return Grounded(layout, evidence, FactorGraph(layout.offsets, evidence.allowed, rules, equivalences), deferred)
+    return Grounded(layout, evidence, FactorGraph(layout.offsets, allowed, rules, equivalences), deferred)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,7 +15,7 @@ from smln.execute.workspace import Workspace
 from smln.graph.blocks import ALWAYS, NEVER, RESERVED_SLOTS
 from smln.graph.problem import Equivalence
 from smln.lower.core import rows_table
-from smln.plan.steps import Variables
+from smln.plan.steps import Solve, Variables
 from smln.schema import quote
 
 
@@ -75,16 +75,29 @@ def _placed(variables: Variables, first: int, work: Workspace) -> Placement:
 
 
 class Layout:
-    """The variables of one stage."""
+    """The variables of one stage: the reserved one, those of the `repair`, and then each `?` relation's."""
 
-    def __init__(self, variables: Sequence[Variables], work: Workspace) -> None:
+    def __init__(self, step: Solve, work: Workspace) -> None:
         self._engine = work.engine
         self.placements: dict[str, Placement] = {}
-        slot = RESERVED_SLOTS
-        for each in variables:
+        self._cells: dict[str, Placement] = {}
+        self._prepared = prepared = work.prepared[step.quality.own] if step.quality else None
+        self.repair = prepared.model if prepared else None
+        first = self.repair.graph.offsets if self.repair else np.array([0, RESERVED_SLOTS])
+        for cells in prepared.quality.cells if prepared else ():
+            assert prepared
+            self._cells[cells.name] = Placement(cells, first[-1:], prepared.cell_slots[cells.name])
+        slot = int(first[-1])
+        for each in step.variables:
             placement = self.placements[each.relation.name] = _placed(each, slot, work)
             slot = int(placement.offsets[-1])
-        self.offsets: Ints = np.concatenate([[0], *(each.offsets[:-1] for each in self.placements.values()), [slot]])
+        self.offsets: Ints = np.concatenate(
+            [first[:-1], *(each.offsets[:-1] for each in self.placements.values()), [slot]]
+        )
+
+    def of(self, relation: str) -> Placement:
+        """Of a `?` relation, or of the cells of a repaired column."""
+        return self.placements.get(relation) or self._cells[relation]
 
     @property
     def count(self) -> int:
@@ -93,6 +106,7 @@ class Layout:
     def atoms(self, slots: Iterable[int], *, variables: bool = False) -> dict[int, str]:
         """The atom of each slot, as a program would write it. With `variables`, a categorical's value is `_`."""
         wanted, shown = np.array(sorted(set(slots)), np.int64), {NEVER: "false", ALWAYS: "true"}
+        shown |= self._prepared.cell_names(wanted) if self._prepared else {}
         for name, placement in self.placements.items():
             rows = placement.rows_of(wanted)
             numbers = ", ".join(map(str, {-1, *rows.values()}))

@@ -8,14 +8,19 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from smln.backends.protocol import Request
 from smln.engines.protocol import Engine, OutOfMemoryError, QueryError
 from smln.errors import Diagnostic, InputError, NoAnswerError, Origin, SmlnError
 from smln.io.model import Model
 from smln.plan.steps import Part, Plan
 from smln.progress import current_progress
 from smln.settings import Settings
+
+if TYPE_CHECKING:
+    from smln.execute.quality.prepare import Prepared
+    from smln.io.keep import Kept
 
 
 @dataclass
@@ -27,6 +32,10 @@ class Workspace:
     functions: Mapping[str, Callable[..., Any]]
     model: Model | None  # if given, nothing is learned
     fitted: Model = field(default_factory=dict)
+    auditing: bool = False  # quality rules only report
+    kept: dict[str, Kept] = field(default_factory=dict)
+    prepared: dict[tuple[str, ...], Prepared] = field(default_factory=dict)
+    suspects: list[dict[str, str | None]] = field(default_factory=list)
     learners: set[str] = field(default_factory=set)
     row_counts: dict[str, int] = field(default_factory=dict)
     seconds: dict[str, float] = field(default_factory=lambda: defaultdict(float))
@@ -36,6 +45,12 @@ class Workspace:
     @property
     def input_paths(self) -> list[Path]:
         return [source for source in self.sources.values() if isinstance(source, Path)]
+
+    def request(self) -> Request:
+        """The time limit is shared by all stages."""
+        settings, spent = self.settings, self.seconds.get("infer", 0)
+        left = None if settings.time_limit is None else max(0.0, settings.time_limit - spent)
+        return Request(settings.map, settings.seed, settings.threads, settings.sweeps, settings.chains, left)
 
     def source_name(self, relation: str) -> str:
         source = self.sources.get(relation)

@@ -96,6 +96,25 @@ def _settle(engine: Engine, cells: Cells, reading: Reading) -> str:
     if not fitting:
         # The spelling that got furthest is the one that was meant.
         raise _misfit_error(cells, reading.column, *max(filter(None, misfits.values())))
+    return _unambiguous(engine, cells, reading, fitting)
+
+
+def likeliest(engine: Engine, cells: Cells, reading: Reading) -> str:
+    """The value in the spelling that fits the most cells. Only a key must fit throughout."""
+    if reading.column.key:
+        return _settle(engine, cells, reading)
+    if (standard := reading.standard) and (
+        reading.column.type == TEXT or not first_misfit(engine, cells, reading, standard)
+    ):
+        return standard
+    counts = engine.rows(f"SELECT {', '.join(f'count({way})' for way in reading.ways.values())} FROM ({cells.query})")[
+        0
+    ]
+    best = [option for option, count in zip(reading.ways, counts, strict=True) if count == max(counts)]
+    return _unambiguous(engine, cells, reading, best)
+
+
+def _unambiguous(engine: Engine, cells: Cells, reading: Reading, fitting: Sequence[str]) -> str:
     for one, other in combinations(fitting, 2):
         if doubt := _first(engine, cells, reading, f"({reading.ways[one]}) <> ({reading.ways[other]})"):
             place = f"{cells.origin}, row {doubt[0]}, column `{reading.column.name}`"

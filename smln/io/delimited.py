@@ -49,10 +49,10 @@ def locate(path: Path, names: Sequence[str], options: ReadOptions) -> Sheet:
         with _long_cells():
             for above, row in enumerate(csv.reader(lines, delimiter=separator, skipinitialspace=True)):
                 found = len(wanted.intersection(map(loose, row)))
-                score = (found, -above, len(row)) if found else (0, min(len(row), 2), -above)
+                score = (found, -above, len(row)) if found else (0, min(sum(map(bool, row)), 2), -above)
                 if "".join(row).strip() and (best is None or score > best[0]):
                     best = score, Sheet(path, encoding, separator, above, tuple(row), is_plain)
-                if best and best[0][0] == len(wanted) and above >= best[1].rows_above:
+                if best and wanted and best[0][0] == len(wanted) and above >= best[1].rows_above:
                     break
                 is_plain = is_plain and '"' not in lines[above]
     if best is None:

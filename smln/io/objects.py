@@ -7,11 +7,12 @@ import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from decimal import Decimal
+from pathlib import Path
 from typing import Any
 from uuid import UUID
 
 from smln.engines.protocol import Engine
-from smln.io.cells import Cells, input_error, match_columns, shown
+from smln.io.cells import Cells, file_literal, input_error, match_columns, shown
 from smln.schema import literal
 
 
@@ -21,6 +22,20 @@ def typed_cells(engine: Engine, origin: str, source: str, header: Sequence[str] 
     aliases = ", ".join(f"c{position}" for position in range(len(described)))
     names = tuple(header or (row[0] for row in described))
     return Cells(origin, f"SELECT * FROM {source} AS cells({aliases})", names, tuple(row[1] for row in described))
+
+
+def parquet_cells(engine: Engine, path: Path) -> Cells:
+    return typed_cells(engine, str(path), f"read_parquet({file_literal(path)}, hive_partitioning = false)")
+
+
+def every_column(source: Any) -> list[str]:
+    """The names that a Python table gives its columns; none if its rows are plain tuples."""
+    if hasattr(source, "iloc"):
+        return [str(name) for name in (*source.index.names, *source.columns) if name is not None]
+    if isinstance(source, list) and all(isinstance(row, Mapping) for row in source):
+        return list({str(key): None for row in source for key in row})
+    names = source if isinstance(source, Mapping) else getattr(source, "column_names", getattr(source, "columns", ()))
+    return [str(name) for name in names]
 
 
 @contextmanager

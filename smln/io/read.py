@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from smln.engines.protocol import Engine, OutOfMemoryError, QueryError
 from smln.errors import did_you_mean
-from smln.io.cells import Cells, file_literal, input_error, shown
+from smln.io.cells import Cells, input_error, shown
 from smln.io.convert import convert, convert_clean, readings
 from smln.io.delimited import locate, raw_cells, stored_cells
-from smln.io.objects import object_cells, typed_cells
+from smln.io.objects import object_cells, parquet_cells
 from smln.io.options import DEFAULT_OPTIONS, ReadOptions
 from smln.schema import Column, quote
 
@@ -43,20 +44,30 @@ def load_table(
     """Make `table` with the declared columns, in the source's order, and count its rows. `numbered` adds "$row"."""
     path = Path(source) if isinstance(source, str | os.PathLike) else None
     origin = str(path) if path else f"the input `{relation}`"
-    try:
+    with reading(origin):
         if path:
-            _check_file(path, relation)
+            check_file(path, relation)
             count = _load_file(engine, table, columns, path, options, numbered)
         else:
             with object_cells(engine, origin, source, [column.name for column in columns]) as cells:
                 count = _load_cells(engine, table, columns, cells, options, numbered)
+    check_key(engine, table, origin, [column.name for column in columns if column.key])
+    return count
+
+
+@contextmanager
+def reading(origin: str) -> Iterator[None]:
+    try:
+        yield
     except OutOfMemoryError:
         raise
     except QueryError as error:
         reason = str(error).partition("\n")[0]
         raise input_error("unreadable-input", f"cannot read {origin}: {reason}") from None
-    _check_key(engine, table, origin, [column.name for column in columns if column.key])
-    return count
+
+
+def is_parquet(path: Path) -> bool:
+    return path.suffix.lower() in _PARQUET
 
 
 def _listing(folder: Path) -> list[Path]:
@@ -66,7 +77,7 @@ def _listing(folder: Path) -> list[Path]:
         return []
 
 
-def _check_file(path: Path, relation: str) -> None:
+def check_file(path: Path, relation: str) -> None:
     if not os.path.isfile(path):
         problem = "is not a regular file" if os.path.exists(path) else "does not exist"
         hint = did_you_mean(path.name, [other.name for other in _listing(path.parent)])
@@ -78,8 +89,8 @@ def _check_file(path: Path, relation: str) -> None:
 def _load_file(
     engine: Engine, table: str, columns: Sequence[Column], path: Path, options: ReadOptions, numbered: bool
 ) -> int:
-    if path.suffix.lower() in _PARQUET:
-        cells = typed_cells(engine, str(path), f"read_parquet({file_literal(path)}, hive_partitioning = false)")
+    if is_parquet(path):
+        cells = parquet_cells(engine, path)
         return _load_cells(engine, table, columns, cells, options, numbered)
     sheet = locate(path, [column.name for column in columns], options)
     cells = raw_cells(sheet)
@@ -98,7 +109,7 @@ def _load_cells(
     return convert(engine, table, cells, plan, numbered) if count is None else count
 
 
-def _check_key(engine: Engine, table: str, origin: str, names: Sequence[str]) -> None:
+def check_key(engine: Engine, table: str, origin: str, names: Sequence[str]) -> None:
     if not names:
         return
     key = ", ".join(map(quote, names))

@@ -2,24 +2,43 @@
 
 from __future__ import annotations
 
+import csv
+import io
+from collections.abc import Sequence
 from pathlib import Path
 
 from smln.engines.protocol import Engine
 from smln.schema import literal, quote
 
-_OPTIONS = {
-    "csv": "FORMAT csv, HEADER true, DELIMITER ',', COMPRESSION none",
-    "tsv": "FORMAT csv, HEADER true, DELIMITER '\t', COMPRESSION none",
-    "parquet": "FORMAT parquet",
-}
-FORMATS = tuple(_OPTIONS)
+FORMATS = ("csv", "tsv", "parquet")
 
 
-def write_table(engine: Engine, query: str, path: Path, format: str) -> None:
-    """Write the rows in the query's order. In a text format, arrays are JSON."""
+def write_table(
+    engine: Engine,
+    query: str,
+    path: Path,
+    format: str,
+    header: Sequence[str] | None = None,
+    separator: str | None = None,
+) -> None:
+    """Write the rows in the query's order. In a text format, arrays are JSON. A CSV may have its own `separator`."""
+    options = "FORMAT parquet"
     if format != "parquet":
+        separator = "\t" if format == "tsv" else separator or ","
+        options = (
+            f"FORMAT csv, DELIMITER {literal(separator)}, COMPRESSION none, {_header(engine, query, header, separator)}"
+        )
         query = _for_text_file(engine, query)
-    engine.execute(f"COPY ({query}) TO {literal(str(path.absolute()))} ({_OPTIONS[format]}, USE_TMP_FILE false)")
+    engine.execute(f"COPY ({query}) TO {literal(str(path.absolute()))} ({options}, USE_TMP_FILE false)")
+
+
+def _header(engine: Engine, query: str, header: Sequence[str] | None, separator: str) -> str:
+    """A query cannot name two columns alike, or one with nothing, as a file can."""
+    if header is None or list(header) == [row[0] for row in engine.rows(f"DESCRIBE {query}")]:
+        return "HEADER true"
+    line = io.StringIO()
+    csv.writer(line, delimiter=separator, lineterminator="\n").writerow(header)
+    return f"HEADER false, PREFIX {literal(line.getvalue())}, SUFFIX '\n'"
 
 
 def _for_text_file(engine: Engine, query: str) -> str:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from smln.check.typed import Branch, Derivation, Expr, Relation
+from smln.check.typed_quality import Dependency, QualityRule
 from smln.errors import Origin
 from smln.formula import Formula
 from smln.schema import BOOL, FLOAT, INT, Column, UserFunction
@@ -33,6 +34,10 @@ def rows_table(relation: str) -> str:
     return f"{relation}$rows"
 
 
+def changes_table(relation: str) -> str:
+    return f"{relation}$changes"
+
+
 def clusters_table(relation: str) -> str:
     return f"{relation}$clusters"
 
@@ -50,6 +55,7 @@ class Load:
 
     relation: Relation
     table: str
+    keep: bool = False  # also keep every cell as it was typed, and those that do not fit their type
 
 
 @dataclass(frozen=True)
@@ -86,11 +92,34 @@ class Grounding:
 
 
 @dataclass(frozen=True)
+class Quality:
+    """The quality rules of one stage. `tables` are its `own` and the masters that they lean on."""
+
+    tables: tuple[Relation, ...]
+    own: tuple[str, ...]
+    rules: tuple[QualityRule, ...]
+    cells: tuple[Relation, ...]  # the columns that weighted rules speak of
+    changing: tuple[str, ...]  # the tables that it may change
+
+
+@dataclass(frozen=True)
+class Match:
+    """Fills a table with the scored pairs of `md ... -> Same`. `reads` names the left and right rows."""
+
+    rules: tuple[Dependency, ...]
+    tables: tuple[Relation, Relation]
+    reads: tuple[str, str]
+    table: str
+    closed: bool
+
+
+@dataclass(frozen=True)
 class Stage:
     """One factor graph. It fills the table of each relation's own name with the answer."""
 
     relations: tuple[Relation, ...]
     groundings: tuple[Grounding, ...]
+    quality: Quality | None
 
 
 @dataclass(frozen=True)
@@ -99,11 +128,16 @@ class Core:
     loads: tuple[Load, ...]
     rules: tuple[Derivation, ...]
     calls: tuple[Call, ...]
+    matches: tuple[Match, ...]
     stages: tuple[Stage, ...]
     outputs: tuple[Relation, ...]
     label_sources: tuple[Origin, ...]
     scalar_functions: tuple[UserFunction, ...]
     folder: Path
+
+    @property
+    def qualities(self) -> list[Quality]:
+        return [stage.quality for stage in self.stages if stage.quality]
 
     @property
     def learned(self) -> list[Origin]:

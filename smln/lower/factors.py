@@ -24,7 +24,7 @@ from smln.check.typed import (
     WeightedBranch,
     WeightedRule,
 )
-from smln.formula import truth
+from smln.formula import can_gain, truth
 from smln.lower.builder import Builder
 from smln.lower.core import Grounding, atoms_table, rows_table
 from smln.schema import INT, Type
@@ -71,16 +71,21 @@ def _reading_results(branch: WeightedBranch, builder: Builder) -> WeightedBranch
 
 
 def _create(rule: WeightedRule, branch: WeightedBranch, builder: Builder) -> None:
-    """Create each Boolean atom whose arguments the body binds, or else the body and its premises."""
+    """Create each Boolean atom whose arguments the body binds, or else the body and its premises.
+
+    A repaired cell that the body binds is offered the value.
+    """
     from_head = {name for atom in branch.atoms if atom.within is None for name in _binds(atom.scan.arguments)}
     late = (from_head | set(typed.bound_by(*branch.after))) - set(typed.bound_by(*branch.given))
-    for atom in branch.atoms:
-        if atom.within is not None or builder.relations[atom.scan.relation].categorical:
+    for index, atom in enumerate(branch.atoms):
+        relation = builder.relations[atom.scan.relation]
+        proposes = relation.cell and can_gain(rule.formula, index)
+        if atom.within is not None or (relation.categorical and not proposes):
             continue
         tests: list[Item] = []
         premises: dict[int, Scan] = {}
         unbound = set(late)
-        if typed.variables(atom.scan) & unbound:
+        if typed.variables(atom.scan) & unbound and not proposes:
             premises = {i: branch.atoms[i].scan for i in atom.premises if branch.atoms[i].within is None}
             unbound -= {name for premise in premises.values() for name in _binds(premise.arguments)}
             for item in branch.after:
@@ -184,5 +189,5 @@ class _Factors:
         return Apply("coalesce", "coalesce({all})", (row, _ABSENT), INT)
 
     def _some(self, scan: Scan, kept: Sequence[bool]) -> Scan:
-        table = self._builder.projection(atoms_table(scan.relation), kept, scan.span)
+        table = self._builder.projection(rows_table(scan.relation), kept, scan.span)
         return Scan(table, tuple(value for value, keep in zip(scan.arguments, kept, strict=True) if keep), scan.span)

@@ -5,22 +5,31 @@ from __future__ import annotations
 from dataclasses import replace
 
 from smln.check.typed import Branch, Const, Derivation, Expr, Program, Relation, Scan, Var
+from smln.check.typed_quality import tables_of
 from smln.errors import Origin
 from smln.lower import core
 from smln.lower.builder import Builder, variables_for
-from smln.lower.core import Call, Core, Load, Stage
+from smln.lower.core import Call, Core, Grounding, Load, Stage
 from smln.lower.factors import lower_weighted
+from smln.lower.quality import declare_cells, lower_matches, lower_quality
+from smln.quality import repaired
 from smln.schema import BOOL, INT, Column, Type
 
 
 def lower(program: Program) -> Core:
     builder = Builder(program.relations)
     derived = {derivation.relation for derivation in program.derivations}
-    loads = [
-        load
-        for _, relation in sorted(program.relations.items())
-        if (load := _declare_random(relation, builder) if relation.random else _declare(relation, derived, builder))
-    ]
+    ruled = {name for rule in program.quality for name in tables_of(rule)}
+    loads = []
+    for name, relation in sorted(program.relations.items()):
+        if relation.cell:
+            declare_cells(relation, builder)
+        elif relation.random:
+            loads.append(_declare_random(relation, builder))
+        elif load := _declare(relation, derived, builder):
+            loads.append(
+                replace(load, keep=load.table == name and (name in ruled or repaired(name) in program.relations))
+            )
     calls: list[Call] = []
     sources: list[Origin] = []
     for derivation in _without_repeated_facts(program.derivations):
@@ -30,26 +39,35 @@ def lower(program: Program) -> Core:
         if program.relations[derivation.relation].random:
             derivation = _about_variables(derivation, sources)
         builder.rules.append(derivation)
+    matches, scored = lower_matches(program, builder)
     # In order of their text, not their place, so that moving a rule changes no sum's rounding.
-    weighted = sorted(program.weighted, key=lambda rule: rule.origin.signature)
+    weighted = sorted([*program.weighted, *scored], key=lambda rule: rule.origin.signature)
     groundings = [lower_weighted(rule, builder) for rule in weighted]
-    stages = tuple(
-        Stage(
-            tuple(program.relations[name] for name in names),
-            tuple(grounding for grounding in groundings if grounding.relations[0] in names),
-        )
-        for names in program.stages
-    )
+    stages = tuple(_stage(names, groundings, program) for names in program.stages)
     return Core(
         builder.tables,
-        tuple(loads),
+        tuple(filter(None, loads)),
         tuple(builder.rules),
         tuple(calls),
+        tuple(matches),
         stages,
-        tuple(relation for relation in program.relations.values() if relation.output or relation.random),
+        tuple(
+            relation
+            for relation in program.relations.values()
+            if relation.output or (relation.random and not relation.cell)
+        ),
         tuple(sources),
         tuple(function for function in program.functions.values() if isinstance(function.returns, Type)),
         program.folder,
+    )
+
+
+def _stage(names: tuple[str, ...], groundings: list[Grounding], program: Program) -> Stage:
+    members = [program.relations[name] for name in names]
+    return Stage(
+        tuple(member for member in members if member.random and not member.cell),
+        tuple(grounding for grounding in groundings if grounding.relations[0] in names),
+        lower_quality(members, program),
     )
 
 
@@ -63,7 +81,7 @@ def _without_repeated_facts(derivations: tuple[Derivation, ...]) -> list[Derivat
 
 def _declare(relation: Relation, derived: set[str], builder: Builder) -> Load | None:
     builder.table(relation.name, relation.columns)
-    if relation.name not in derived:
+    if relation.name not in derived and not relation.repairs:
         return Load(relation, relation.name)
     if relation.path is None:
         return None

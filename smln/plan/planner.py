@@ -7,12 +7,14 @@ from collections.abc import Iterable, Mapping
 
 from smln.check import typed
 from smln.check.typed import Branch, Derivation, Relation
+from smln.check.typed_quality import tables_behind, tables_read
 from smln.lower import core
-from smln.lower.core import Core, Grounding, Stage, Table
+from smln.lower.core import Core, Grounding, Quality, Stage, Table
 from smln.ordering import in_dependency_order
 from smln.plan import queries
 from smln.plan.sql import Select, branch_query, listed, union
 from smln.plan.steps import Ground, Part, Plan, Query, Solve, Step, Variables, new_rows_table
+from smln.quality import repaired
 from smln.schema import quote
 
 
@@ -30,17 +32,25 @@ def plan(program: Core) -> Plan:
         needs[rule.relation] |= _reads(rule.branches)
     for call in program.calls:
         ready[call.table], needs[call.table] = call, {call.source}
-    published = set()
+    for match in program.matches:
+        ready[match.table], needs[match.table] = match, set(match.reads)
+    by_products: dict[str, str] = {}  # tables that the step of another name fills
     for stage in program.stages:
-        first, *others = (relation.name for relation in stage.relations)
+        answers = [*(each.name for each in stage.relations), *map(repaired, stage.quality.own if stage.quality else ())]
+        first = answers[0]
         ready[first] = _solve(stage, tables)
         needs[first] = _reads(branch for grounding in stage.groundings for branch in grounding.branches)
+        by_products |= dict.fromkeys(answers[1:], first)
         for relation in stage.relations:
             rows = core.rows_table(relation.name)
             ready[rows], needs[rows] = _numbering(relation), {core.atoms_table(relation.name)}
             needs[first].add(rows)
-        needs |= {name: {first} for name in others}
-        published.update(others)
+        if quality := stage.quality:
+            doubts = f"{quality.own[0]}$doubts"
+            ready[doubts], needs[doubts] = quality, _quality_needs(quality)
+            needs[first].add(doubts)
+            by_products |= {core.rows_table(cells.name): doubts for cells in quality.cells}
+    needs |= {name: {step} for name, step in by_products.items()}
     steps: list[Step] = []
     for group in in_dependency_order(needs):
         name = group[0]
@@ -49,9 +59,15 @@ def plan(program: Core) -> Plan:
         elif len(group) > 1 or name in needs[name] or tables[name].closed:
             tables |= {new_rows_table(member): tables[member] for member in group}
             steps.append(queries.fixpoint({member: rules[member] for member in group}, tables))
-        elif name not in published:
+        elif name not in by_products:
             steps.append(queries.query(name, rules[name], tables))
     return Plan(program, tables, tuple(steps))
+
+
+def _quality_needs(quality: Quality) -> set[str]:
+    needs = {name for table in quality.tables for name in tables_behind(table)}
+    needs |= {name for rule in quality.rules for name in tables_read(rule)}
+    return needs | {core.atoms_table(cells.name) for cells in quality.cells}
 
 
 def _keys(relation: Relation) -> list[str]:
@@ -90,4 +106,8 @@ def _ground(grounding: Grounding, tables: Mapping[str, Table]) -> Ground:
 
 
 def _solve(stage: Stage, tables: Mapping[str, Table]) -> Solve:
-    return Solve(tuple(map(_variables, stage.relations)), tuple(_ground(each, tables) for each in stage.groundings))
+    return Solve(
+        tuple(map(_variables, stage.relations)),
+        tuple(_ground(each, tables) for each in stage.groundings),
+        stage.quality,
+    )

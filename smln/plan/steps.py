@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 from smln.check.typed import Branch, Relation
 from smln.errors import Origin
-from smln.lower.core import Call, Core, Grounding, Load, Table
+from smln.lower.core import Call, Core, Grounding, Load, Match, Quality, Table
 
 
 @dataclass(frozen=True)
@@ -66,9 +66,10 @@ class Solve:
 
     variables: tuple[Variables, ...]
     grounds: tuple[Ground, ...]
+    quality: Quality | None
 
 
-Step: TypeAlias = Load | Query | Fixpoint | Call | Solve
+Step: TypeAlias = Load | Query | Fixpoint | Call | Match | Quality | Solve
 
 
 @dataclass(frozen=True)

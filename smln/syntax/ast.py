@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from smln.errors import Span
+from smln.quality import Operator
 from smln.schema import Value
 
 
@@ -174,6 +175,65 @@ class Constant(Node):
 @dataclass(frozen=True)
 class Include(Node):
     path: str
+
+
+class Quality(Node):
+    """A data-quality rule."""
+
+
+@dataclass(frozen=True)
+class Pattern(Node):
+    """`zip`, `zip = "90001"` or `year within 2`."""
+
+    name: Name
+    operator: Operator | None = None
+    value: Node | None = None
+
+
+@dataclass(frozen=True)
+class Dependency(Quality):
+    keyword: str
+    table: Name
+    left: tuple[Pattern, ...]
+    right: tuple[Pattern, ...]
+
+
+@dataclass(frozen=True)
+class Columns(Node):
+    table: Name
+    names: tuple[Name, ...]
+
+
+@dataclass(frozen=True)
+class Comparison(Node):
+    left: Columns
+    operator: Operator
+    amount: Node | None
+    right: Columns
+
+
+@dataclass(frozen=True)
+class Matching(Quality):
+    comparisons: tuple[Comparison, ...]
+    targets: tuple[Comparison, ...]
+    same: Name | None
+
+
+@dataclass(frozen=True)
+class Inclusion(Quality):
+    left: Columns
+    right: Columns
+
+
+@dataclass(frozen=True)
+class Denial(Quality):
+    bodies: tuple[Body, ...]
+
+
+@dataclass(frozen=True)
+class Normalization(Quality):
+    columns: Columns
+    value: Node
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from lark import Token, Tree
 
 from smln.errors import Diagnostic, ProgramError, Source, Span
 from smln.limits import MAX_NESTING
+from smln.quality import repaired
 from smln.syntax import ast
 
 _ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|.)")
@@ -150,8 +151,42 @@ class Builder:
         paired = len(parts) - len(parts) % 2
         return ast.Conditional(span, parts[:paired:2], parts[1:paired:2] + parts[paired:])
 
-    def call(self, span: Span, name: Token, *arguments: ast.Argument) -> ast.Call:
-        return ast.Call(span, self._name(name), arguments)
+    def call(self, span: Span, first: Token, *rest: Any) -> ast.Call:
+        if first.type != "REPAIRED":
+            return ast.Call(span, self._name(first), rest)
+        table = self._name(rest[0])
+        return ast.Call(span, ast.Name(Span(self._source, span.start, table.span.end), repaired(table.text)), rest[1:])
 
     def argument(self, span: Span, *parts: Any) -> ast.Argument:
         return ast.Argument(span, self._name(parts[0]) if len(parts) == 2 else None, parts[-1])
+
+    def dependency(self, span: Span, keyword: Token, table: Token, left: Any, right: Any) -> ast.Dependency:
+        return ast.Dependency(span, str(keyword), self._name(table), left, right)
+
+    def patterns(self, _: Span, *patterns: ast.Pattern) -> tuple[ast.Pattern, ...]:
+        return patterns
+
+    def pattern(self, span: Span, name: Token, operator: Any = None, value: ast.Node | None = None) -> ast.Pattern:
+        return ast.Pattern(span, self._name(name), operator and operator.value, value)
+
+    def matching(self, span: Span, comparisons: Any, right: Any) -> ast.Matching:
+        same = isinstance(right, Token)
+        return ast.Matching(span, comparisons, () if same else right, self._name(right) if same else None)
+
+    def comparisons(self, _: Span, *comparisons: ast.Comparison) -> tuple[ast.Comparison, ...]:
+        return comparisons
+
+    def match(self, span: Span, left: ast.Columns, operator: Token, *rest: Any) -> ast.Comparison:
+        return ast.Comparison(span, left, operator.value, rest[0] if len(rest) == 2 else None, rest[-1])
+
+    def inclusion(self, span: Span, left: ast.Columns, right: ast.Columns) -> ast.Inclusion:
+        return ast.Inclusion(span, left, right)
+
+    def denial(self, span: Span, bodies: ast.Conditions) -> ast.Denial:
+        return ast.Denial(span, bodies.alternatives)
+
+    def normalization(self, span: Span, columns: ast.Columns, _: Token, value: ast.Node) -> ast.Normalization:
+        return ast.Normalization(span, columns, value)
+
+    def columns(self, span: Span, table: Token, *names: Token) -> ast.Columns:
+        return ast.Columns(span, self._name(table), tuple(map(self._name, names)))

@@ -21,9 +21,13 @@ _WANTED = {
     "RETURNS": "`returns`",
     "IMPLEMENTATION": "`implementation`",
     "LINES": "`lines`",
+    "SIMILAR": "`=`, `!=`, `~`, `within`",
+    "_IN": "`in`",
+    "_OF": "`of`",
     "COMMA": "`,`",
     "RPAR": "`)`",
     "RSQB": "`]`",
+    "_IMPLIES_COLUMNS": "`->`",
     "ARROW": "`:-`",
     "DOT": "`.`",
 }

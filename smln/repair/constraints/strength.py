@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-
 import numpy as np
 
 from smln.arrays import Floats
@@ -14,11 +12,11 @@ _MOST_ERRORS = 0.3  # a larger share of exceptions is not noise
 _LEAST_EXCEPTIONS = 20
 
 
-def violation_weights(strength: Strength, surprise: Floats) -> Floats:
+def violation_weights(strength: Strength, surprise: Floats, exceptions: Floats | float = 0.0) -> Floats:
     """An exception is rare, and must also happen to have the value that the cell has, which costs `surprise`."""
     if strength.hard or strength.weight:
         return np.full(len(surprise), -(strength.weight or np.inf))
-    return math.log(_EXCEPTION_RATE) - surprise
+    return np.asarray(np.log(np.minimum(_EXCEPTION_RATE + exceptions, 1)) - surprise)
 
 
 def is_false(strength: Strength, exceptions: int, rows: int) -> bool:

@@ -1,0 +1,185 @@
+"""Writes a stage's answer into its tables: the repaired rows, the list of changes and the violations that are left."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from smln.arrays import Floats, Ints
+from smln.check.typed import Relation
+from smln.execute.publish import significant
+from smln.execute.quality.coding import Source
+from smln.execute.quality.columns import by_column, kept, key_of, text_of, typed_as
+from smln.execute.quality.normalize import edits_table
+from smln.execute.quality.prepare import Prepared
+from smln.execute.quality.violations import report
+from smln.execute.variables import show_value
+from smln.execute.workspace import Workspace
+from smln.io.keep import misfit_column
+from smln.lower.core import changes_table
+from smln.quality import Ref, repaired
+from smln.repair.cells import Field, Violations
+from smln.repair.decide import Changes, decide
+from smln.repair.violations import violations
+from smln.schema import TEXT, Column, literal, quote
+
+
+def publish_repairs(prepared: Prepared, values: Floats, work: Workspace) -> None:
+    task, model = prepared.task, prepared.model
+    codes = [field.codes for field in task.fields]
+    values = significant(values[: model.graph.offsets[-1]]) if model else values
+    for changes in decide(task, model, values, work.settings.min_confidence, work.request()) if model else ():
+        codes[changes.field] = codes[changes.field].copy()
+        codes[changes.field][changes.rows] = changes.codes
+        _add_edits(changes, prepared, work)
+    for name, source in prepared.sources.items():
+        if name in prepared.quality.own:
+            _define_repaired(source, work)
+        if name in prepared.quality.changing:
+            _list_changes(source.table, work)
+            (_report_changes if work.auditing else _write_changes)(source.table, work)
+        _report_misfits(source.table, repaired(name) if name in prepared.quality.own else source.rows, work)
+    for found in violations(task, codes):
+        _report(found, prepared, values, work)
+    _warn_of_suspects(prepared, work)
+
+
+def _with_texts(field: int, rows: Ints, codes: Ints, prepared: Prepared, work: Workspace, **more: Floats | Ints) -> str:
+    """A query of "$row", `text` and `more`."""
+    ref = Ref(prepared.task.fields[field].table, prepared.task.fields[field].name)
+    work.engine.put("$found", {"$row": prepared.coded.row_numbers[ref.table][rows], "code": codes, **more})
+    return (
+        f'SELECT f.*, d.text FROM "$found" AS f LEFT JOIN {quote(prepared.coded.dictionaries[ref])} AS d USING (code)'
+    )
+
+
+def _add_edits(changes: Changes, prepared: Prepared, work: Workspace) -> None:
+    if not len(changes.rows):
+        return
+    field = prepared.task.fields[changes.field]
+    more = {"confidence": changes.confidences, "rules": changes.rules}
+    found = _with_texts(changes.field, changes.rows, changes.codes, prepared, work, **more)
+    names = (
+        "; ".join(dict.fromkeys(origin.name for origin in sorted(origins, key=lambda o: o.span.start))) or "vocabulary"
+        for origins in changes.explanations
+    )
+    rules = f"[{', '.join(map(literal, names))}][rules + 1]"
+    work.engine.insert(
+        edits_table(prepared.sources[field.table].table),
+        f'SELECT "$row", {literal(field.name)}, text, round(confidence, 6), {rules}, 1 FROM ({found}) AS found',
+    )
+
+
+def _define_repaired(source: Source, work: Workspace) -> None:
+    """As a view, which costs nothing unless a rule reads it."""
+    table, selected, pivot = source.table, ['t."$row"'], ['"$row"']
+    for number, column in enumerate(table.columns):
+        name, misfit = quote(column.name), quote(misfit_column(column.name))
+        pivot.append(f'min(text) FILTER ("column" = {literal(column.name)}) AS e{number}')
+        new = f"coalesce(e{number}::{column.type.sql}, t.{name})" if column.type.is_comparable else f"t.{name}"
+        selected.append(f"{new} AS {name}")
+        selected += [f"if(e{number} IS NULL, t.{misfit}, NULL) AS {misfit}"] * (column.type != TEXT)
+    edits = f'SELECT {", ".join(pivot)} FROM {quote(edits_table(table))} WHERE phase = 1 GROUP BY "$row"'
+    query = f'SELECT {", ".join(selected)} FROM {quote(source.rows)} AS t LEFT JOIN ({edits}) AS e USING ("$row")'
+    work.engine.execute(f"CREATE OR REPLACE VIEW {quote(repaired(table.name))} AS {query}")
+    work.row_counts[repaired(table.name)] = work.row_counts[table.name]
+
+
+def _spelled(table: Relation, column: Column, work: Workspace) -> str:
+    """A new value as the file spells it elsewhere, so that a column of dates or decimals keeps one form."""
+    stored = kept(table, work)
+    if column.type == TEXT or stored.separator is None or not table.may_change(column.name):
+        return "e.text"
+    spelling = (
+        f"SELECT min(trim(s.c{stored.positions[column.name]})) FROM {quote(stored.cells)} AS s"
+        f' JOIN {quote(stored.values)} AS w ON w."$row" = s.rowid + 1 WHERE w.{quote(column.name)}::VARCHAR = e.text'
+    )
+    return f"coalesce(({spelling}), e.text)"
+
+
+def _list_changes(table: Relation, work: Workspace) -> None:
+    stored, name = kept(table, work), 'e."column"'
+    last = (
+        'SELECT "$row", "column", coalesce(max(text) FILTER (phase = 1), max(text)) AS text,'
+        " min(confidence) AS confidence,"
+        " concat_ws('; ', max(rules) FILTER (phase = 0), max(rules) FILTER (phase = 1)) AS rules"
+        f" FROM {quote(edits_table(table))} GROUP BY ALL"
+    )
+    new = by_column(table, name, [_spelled(table, column, work) for column in table.columns])
+    position = by_column(table, name, [str(stored.positions[column.name]) for column in table.columns])
+    work.create(
+        changes_table(table.name),
+        f'SELECT e."$row" AS row, {key_of(table, "v")} AS key, {name}, {typed_as(table, stored, name, "c")} AS old,'
+        f' {new} AS new, e.confidence, e.rules, {position} AS "$position" FROM ({last}) AS e'
+        f' JOIN {quote(stored.values)} AS v ON v."$row" = e."$row"'
+        f' JOIN {quote(stored.cells)} AS c ON c.rowid = e."$row" - 1'
+        f" WHERE e.text IS DISTINCT FROM {by_column(table, name, [text_of(column, 'v') for column in table.columns])}",
+    )
+
+
+def _write_changes(table: Relation, work: Workspace) -> None:
+    stored, changes = kept(table, work), quote(changes_table(table.name))
+    for (position,) in work.engine.rows(f'SELECT DISTINCT "$position" FROM {changes}'):
+        own, kind = f'{changes} AS e WHERE "$position" = {position}', stored.types[position]
+        lossy = f"TRY_CAST(new AS {kind})::VARCHAR IS DISTINCT FROM new"
+        if kind != "VARCHAR" and work.engine.rows(f"SELECT 1 FROM {own} AND {lossy} LIMIT 1"):
+            work.engine.execute(f"ALTER TABLE {quote(stored.cells)} ALTER c{position} TYPE VARCHAR")
+        work.engine.execute(f"UPDATE {quote(stored.cells)} AS c SET c{position} = new FROM {own} AND c.rowid = row - 1")
+
+
+def _report_changes(table: Relation, work: Workspace) -> None:
+    """An audit changes nothing, so a cell that `normalize` would edit breaks that rule."""
+    changes = quote(changes_table(table.name))
+    for rule, column in work.engine.rows(f'SELECT DISTINCT rules, "column" FROM {changes}'):
+        found = f'SELECT row AS "$row", new AS suggestion, confidence FROM {changes}'
+        report(
+            rule,
+            table,
+            column,
+            f'{found} WHERE rules = {literal(rule)} AND "column" = {literal(column)}',
+            work,
+            suggests=True,
+        )
+
+
+def _report_misfits(table: Relation, rows: str, work: Workspace) -> None:
+    for column in (column for column in table.columns if column.type != TEXT):
+        found = f'SELECT "$row" FROM {quote(rows)} WHERE {quote(misfit_column(column.name))} IS NOT NULL'
+        report("type", table, column.name, found, work)
+
+
+def _confidences(found: Violations, prepared: Prepared, values: Floats) -> Floats:
+    """The probability of each suggestion, or NaN if it was not on offer."""
+    if not prepared.model or not len((options := prepared.model.options[found.field]).rows):
+        return np.full(len(found.rows), np.nan)
+    offered, wanted = (
+        (r.astype(np.int64) << 32) + c for r, c in ((options.rows, options.codes), (found.rows, found.suggestions))
+    )
+    order = np.argsort(offered)
+    at = order[np.minimum(np.searchsorted(offered, wanted, sorter=order), len(order) - 1)]
+    return np.where((offered[at] == wanted) & (found.suggestions >= 0), values[options.slots[at]], np.nan)
+
+
+def _report(found: Violations, prepared: Prepared, values: Floats, work: Workspace) -> None:
+    if len(found.rows):
+        field, confidences = prepared.task.fields[found.field], _confidences(found, prepared, values)
+        texts = _with_texts(found.field, found.rows, found.suggestions, prepared, work, confidence=confidences)
+        query = (
+            f"""SELECT "$row", text AS suggestion, round(nullif(confidence, 'nan'), 6) AS confidence FROM ({texts})"""
+        )
+        report(found.origin.name, prepared.sources[field.table].table, field.name, query, work, suggests=True)
+
+
+def _warn_of_suspects(prepared: Prepared, work: Workspace) -> None:
+    fields: Sequence[Field] = prepared.task.fields
+    for suspect in prepared.model.suspects if prepared.model else ():
+        column = fields[suspect.field].name if suspect.field >= 0 else None
+        where = None
+        if suspect.slice:
+            field, value = fields[suspect.slice[0]], suspect.slice[1]
+            where = f"{field.name} = {show_value(field.values.texts[value] if value >= 0 else None)}"
+        work.suspects.append({"rule": suspect.origin.name, "column": column, "where": where})
+        place = f" for `{column}`" * bool(column) + f" where {where}" * bool(where)
+        message = f"the data shows {suspect.origin} to be false{place}, so it repairs nothing there"
+        work.warn("suspect-rule", message, suspect.origin, "add the column that it lacks, or give it a `@weight`")

@@ -1,0 +1,43 @@
+"""SQL for the cells of a table under quality rules."""
+
+from __future__ import annotations
+
+from smln.check.typed import Relation
+from smln.conversions import trimmed
+from smln.execute.workspace import Workspace
+from smln.io.keep import Kept, keep_derived, misfit_column
+from smln.schema import TEXT, Column, literal, quote
+
+
+def kept(table: Relation, work: Workspace) -> Kept:
+    if table.name not in work.kept:
+        work.kept[table.name] = keep_derived(work.engine, table.name, table.columns)
+    return work.kept[table.name]
+
+
+def text_of(column: Column, alias: str) -> str:
+    """The value in its standard spelling, or the text of a cell that does not fit its type."""
+    value = f"{alias}.{quote(column.name)}"
+    if column.type == TEXT:
+        return value
+    return f"coalesce({value}::VARCHAR, {alias}.{quote(misfit_column(column.name))})"
+
+
+def key_of(table: Relation, alias: str) -> str:
+    parts = [f"{alias}.{quote(column.name)}::VARCHAR" for column in table.columns if column.key]
+    return " || ', ' || ".join(parts) or "NULL::VARCHAR"
+
+
+def by_column(table: Relation, name: str, choices: list[str]) -> str:
+    """One of the choices, which go with the table's columns, according to the column named by the SQL `name`."""
+    cases = (f" WHEN {literal(column.name)} THEN {sql}" for column, sql in zip(table.columns, choices, strict=True))
+    return f"CASE {name}{''.join(cases)} END"
+
+
+def typed_as(table: Relation, stored: Kept, name: str, alias: str) -> str:
+    """The cell as it was typed."""
+    return by_column(table, name, [f"{alias}.c{stored.positions[column.name]}::VARCHAR" for column in table.columns])
+
+
+def bare(sql: str) -> str:
+    return f"nullif({trimmed(sql)}, '')"

@@ -1,0 +1,1 @@
+"""`deny` as a constraint on repaired cells."""

@@ -1,0 +1,146 @@
+"""`md` with `~` or `!=`, and `cfd` with `within`: rules whose matches form no groups."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from smln.arrays import Floats, Ints
+from smln.graph.problem import Terms
+from smln.quality import Strength
+from smln.repair.cells import NULL, Field, Offers, Options, PairRule, Violations
+from smln.repair.constraints.partners import Kinds, Link, link
+from smln.repair.constraints.strength import is_false, violation_weights
+from smln.repair.keys import best, joined, totals
+
+_MOST_OFFERS = 3
+_FULL_WITNESSES = 2  # more partners than this share the same total weight, since they are not independent
+_MOST_DOUBTFUL_ROWS = 20  # of one kind; beyond this, the sound rows alone settle a soft rule
+_PRIOR_ROWS = 50
+
+
+class PairConstraint:
+    def __init__(self, rule: PairRule, fields: Sequence[Field]) -> None:
+        self.origin, self.strength = rule.origin, rule.strength
+        self._rule, self._fields = rule, fields
+
+    def _links(self, codes: Sequence[Ints] = (), options: Sequence[Options] = ()) -> Iterator[tuple[int, Link]]:
+        """For each target, the view from each side that differs."""
+        for number, target in enumerate(self._rule.targets):
+            found = link(self._rule, target, self._fields, codes or [field.codes for field in self._fields], options)
+            yield number, found
+            if found.own is not found.other:
+                yield number, found.reversed()
+
+    @cached_property
+    def _exception_rates(self) -> list[float | None]:
+        """For each target, the share of rows whose partners are divided, which no lone error explains; None if false."""
+        rows, outvoted, divided = np.zeros((3, len(self._rule.targets)))
+        for number, found in self._links():
+            kinds, values, support = found.support()
+            own, count = found.own, len(found.own.values)
+            total = totals(kinds, support, count)
+            share = totals(kinds, support * (values == own.values[kinds]), count) / np.maximum(total, 1e-9)
+            judged = own.counts * ((own.values >= 0) & (total > 1) & own.field.changeable)
+            rows[number] += judged.sum()
+            outvoted[number] += judged[share < 0.5].sum()
+            divided[number] += judged[(share > 0.34) & (share < 0.66) & ~found.has_trusted_partner].sum()
+        rates = zip(rows, outvoted + divided / 2, divided / (rows + _PRIOR_ROWS), strict=True)
+        return [None if is_false(self.strength, int(wrong), int(total)) else rate for total, wrong, rate in rates]
+
+    @property
+    def is_suspect(self) -> bool:
+        return None in self._exception_rates
+
+    def offers(self, options: Sequence[Options]) -> Iterator[Offers]:
+        for number, found in self._links(options=options):
+            if self._exception_rates[number] is None or not found.own.field.changeable:
+                continue
+            kinds, values, support = found.support()
+            most = np.zeros(len(found.own.values))
+            np.maximum.at(most, kinds, support)
+            top = best(kinds, support, _MOST_OFFERS)
+            top = top[(values[top] != found.own.values[kinds[top]]) & (3 * support[top] >= most[kinds[top]])]
+            lines, offered = joined(kinds[top], found.own.kinds)
+            yield Offers(found.own.index, found.own.variants.rows[lines], values[top][offered])
+
+    def violations(self, codes: Sequence[Ints]) -> Iterator[Violations]:
+        for _, found in self._links(codes):
+            if found.own.field.changeable or not found.other.field.changeable:
+                kinds, values, support = found.support()
+                top = best(kinds, support, 1)
+                leader, most = np.full(len(found.own.values), NULL), np.zeros(len(found.own.values))
+                leader[kinds[top]], most[kinds[top]] = values[top], support[top]
+                leader[totals(kinds, support == most[kinds], len(most)) > 1] = NULL
+                lines = np.isin(found.own.kinds, found.mine[found.differs])
+                yield Violations(
+                    self.origin, found.own.index, found.own.variants.rows[lines], leader[found.own.kinds[lines]]
+                )
+
+    def terms(self, options: Sequence[Options], surprise: Sequence[Floats]) -> Iterator[Terms]:
+        """A doubtful row pays for the sound rows that it differs from. Only pairs of doubtful rows are listed."""
+        paired = set()
+        for number, found in self._links(options=options):
+            if (rate := self._exception_rates[number]) is None:
+                continue
+            own, other, back = found.own, found.other, found.reversed()
+            at = np.flatnonzero(
+                found.differs & (self.strength.hard | (found.heard & back.heard) | other.trusted[found.theirs])
+            )
+            crowd = np.maximum(found.partners() * own.field.changeable, back.partners() * other.field.changeable)
+            shares = 1 / np.maximum(
+                1, np.where(other.trusted[found.theirs], found.partners(), crowd)[at] / _FULL_WITNESSES
+            )
+            costs = _Costs(self.strength, rate, surprise[own.index])
+            yield _against_sound_rows(found, at, shares, costs)
+            if number not in paired:
+                yield _among_doubtful_rows(found, at, shares, costs)
+            paired.add(number)
+
+
+@dataclass(frozen=True)
+class _Costs:
+    strength: Strength
+    rate: float
+    surprise: Floats
+
+    def of(self, side: Kinds, lines: Ints, closeness: Floats) -> Floats:
+        """The less alike two rows are, the likelier that they are simply different things."""
+        observed = side.field.codes[side.variants.rows[lines]]
+        weights = violation_weights(self.strength, self.surprise[observed], self.rate + (1 - closeness) ** 3)
+        return weights * closeness if self.strength.weight else weights
+
+
+def _doubtful_lines(side: Kinds) -> tuple[Ints, Ints]:
+    """The variants with a doubt in order of kind, and their kinds."""
+    lines = np.flatnonzero(side.variants.doubtful)
+    lines = lines[np.argsort(side.kinds[lines], kind="stable")]
+    return lines, side.kinds[lines]
+
+
+def _against_sound_rows(found: Link, at: Ints, shares: Floats, costs: _Costs) -> Terms:
+    sound = totals(found.other.kinds, ~found.other.variants.doubtful, len(found.other.values))[found.theirs[at]]
+    count, mine = len(found.own.values), found.mine[at]
+    witnesses = totals(mine, sound * shares, count)
+    closeness = totals(mine, sound * shares * found.closeness[at], count) / np.maximum(witnesses, 1e-12)
+    lines, kinds = _doubtful_lines(found.own)
+    lines, kinds = lines[witnesses[kinds] > 0], kinds[witnesses[kinds] > 0]
+    return Terms(found.own.variants.slots[lines], costs.of(found.own, lines, closeness[kinds]) * witnesses[kinds])
+
+
+def _among_doubtful_rows(found: Link, at: Ints, shares: Floats, costs: _Costs) -> Terms:
+    own, other = found.own, found.other
+    (lines, kinds), (other_lines, other_kinds) = _doubtful_lines(own), _doubtful_lines(other)
+    most = np.inf if costs.strength.hard else _MOST_DOUBTFUL_ROWS
+    pair, left = joined(kinds, found.mine[at], most)
+    entry, right = joined(other_kinds, found.theirs[at][pair], most)
+    pair, left, right = pair[entry], lines[left[entry]], other_lines[right]
+    rows, other_rows = own.variants.rows[left], other.variants.rows[right]
+    once = rows < other_rows if own is other else (rows != other_rows) | (own.field.table != other.field.table)
+    pair, left, right = pair[once], left[once], right[once]
+    closeness = found.closeness[at][pair]
+    weights = np.minimum(costs.of(own, left, closeness), costs.of(other, right, closeness)) * shares[pair]
+    return Terms(np.hstack([own.variants.slots[left], other.variants.slots[right]]), weights)

@@ -1,0 +1,1 @@
+"""Programs that smln writes for a user to start from."""

@@ -1,0 +1,44 @@
+"""Names and paths as a program writes them."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from pathlib import Path
+
+from smln.errors import Diagnostic, InputError
+
+_RESERVED = ("if", "true", "false", "null", "deny", "exists", "optional", "all", "_")
+
+
+def name(text: str) -> str:
+    """A file's column title as a column name that matches it."""
+    plain = re.sub(r"[`$\x00-\x1f]", " ", text).strip()
+    return plain if re.fullmatch(r"[^\W\d]\w*", plain) and plain.lower() not in _RESERVED else f"`{plain}`"
+
+
+def relation_name(data: Path) -> str:
+    words = re.findall(r"[^\W_]+", data.name.partition(".")[0])
+    joined = "".join(word[0].upper() + word[1:] for word in words)
+    return joined if joined[:1].isalpha() and joined.lower() not in (*_RESERVED, "weights", "violations") else "Data"
+
+
+def path_from(folder: Path, data: Path) -> str:
+    """The path as a string in a program in `folder`."""
+    relative = Path(os.path.relpath(data.resolve(), folder.resolve()))
+    return json.dumps(
+        (data.resolve() if relative.parts[:3] == ("..",) * 3 else relative).as_posix(), ensure_ascii=False
+    )
+
+
+def save(program: str, path: Path) -> None:
+    try:
+        with path.open("x", encoding="utf-8") as file:
+            file.write(program)
+    except FileExistsError:
+        raise InputError(
+            Diagnostic("file-exists", f"{path} exists already", hint="name another with `--out`")
+        ) from None
+    except OSError as error:
+        raise InputError(Diagnostic("cannot-write", f"cannot write {path}: {error.strerror}")) from None
