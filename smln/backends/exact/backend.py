@@ -77,7 +77,7 @@ class Exact:
             raise Unsolved(f"a component of {size:,} variables {cause} for the exact backend")
         values, done = np.zeros(len(problem.unary)), 0
         wanted = chosen[problem.components[problem.variable_of_slot]]
-        total = np.count_nonzero(wanted)
+        total = int(wanted.sum())
         for parts in (
             _enumerated(problem, chosen & plan.enumerated, request),
             _eliminated(plan, chosen & ~plan.enumerated, request),
