@@ -79,7 +79,7 @@ def test_decisions_pin_cells_and_stale_ones_are_reported():
     reviewed = [
         ("4", "city", "Alston", "Allston", False),
         ("8", "city", "Los Angeles", "LA", True),
-        ("9", "city", "Lost", "Los Angeles", True),
+        ("9", "city", "Lost", "Watts", True),
         ("99", "city", "x", "y", True),
         ("13", "city", "Nappa", "Napa", None),
     ]

@@ -51,11 +51,12 @@ def _decisions(mark: ast.Annotation, table: Relation, context: Context) -> str |
     if not any(column.key for column in table.columns):
         message, hint = f"decisions go by key, and `{table.name}` has none", "put `@key` on the column that names a row"
         context.error("missing-key", message, mark.span, hint=hint)
+    path = None
     match mark.arguments[0]:
         case ast.Literal(value=str(file)):
             name, path = f"{table.name} decisions", folder_of(mark.span) / file
         case ast.Name(text=name):
-            path = None
+            pass
         case _:
             misuse(mark, context)
             return None

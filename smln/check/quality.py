@@ -89,7 +89,9 @@ class _Checker:
         table = self._table(rule.table)
         patterns = (*rule.left, *rule.right)
         columns = self._columns(table, [pattern.name for pattern in patterns])
-        comparisons, constants, targets, values = [], [], [], []
+        comparisons, targets = [], []
+        constants: list[tuple[Ref, Const]] = []
+        values: list[tuple[Ref, Const]] = []
         for index, (pattern, column) in enumerate(zip(patterns, columns, strict=True)):
             ref, is_left = Ref(table.name, column.name), index < len(rule.left)
             if pattern.operator == "=":

@@ -111,7 +111,8 @@ def _heading(step: Step) -> str:
                 f"match {' with '.join(step.reads)} by {', '.join(r.origin.name for r in step.rules)} into {step.table}"
             )
         case Quality():
-            return f"find doubtful cells in {', '.join(step.own)} by {', '.join(r.origin.name for r in step.rules) or 'no rule'}"
+            rules = ", ".join(dict.fromkeys(rule.origin.name for rule in step.rules))
+            return f"find doubtful cells in {', '.join(step.own)} by {rules or 'no rule'}"
         case Solve():
             tables = map(repaired, step.quality.own if step.quality else ())
             return f"solve {', '.join([*(each.relation.name for each in step.variables), *tables])}"

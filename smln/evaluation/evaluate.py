@@ -9,7 +9,7 @@ from typing import Any
 from smln.api import Functions, Program, as_compiled
 from smln.arrays import Bools, Ints
 from smln.errors import Diagnostic, InputError, did_you_mean
-from smln.evaluation.folds import column_folds, find_holdout, random_folds
+from smln.evaluation.folds import Holdout, column_folds, find_holdout, random_folds
 from smln.evaluation.labels import cross_validate
 from smln.evaluation.scores import Scores
 from smln.evaluation.truth import score_repair
@@ -69,13 +69,16 @@ def evaluate(
         for name, source in (truth or {}).items():
             score_repair(compiled.typed.relations[name], source, scores, work)
         if not scores.figures:
-            hint = (
-                f"`{column.table.name}` must share a key column, by name, with a labelled relation" if column else None
-            )
-            hint = hint or (f"to score a repair, give `--truth {changing[0]}=clean.csv`" if changing else None)
-            raise InputError(Diagnostic("no-evidence", "there are no labels to hold out", hint=hint))
+            raise _nothing_to_score(column, changing)
         summary = {"format": RESULTS_FORMAT, "scores": scores.figures, "seconds": dict(work.seconds)}
         result = Result(work, scores.outputs(work), summary, compiled.warnings)
         if out is not None:
             result.write(out)
     return result
+
+
+def _nothing_to_score(column: Holdout | None, changing: list[str]) -> InputError:
+    hint = f"to score a repair, give `--truth {changing[0]}=clean.csv`" if changing else None
+    if column:
+        hint = f"`{column.table.name}` must share a key column, by name, with a labelled relation"
+    return InputError(Diagnostic("no-evidence", "there are no labels to hold out", hint=hint))

@@ -64,5 +64,5 @@ def solve(step: Solve, work: Workspace) -> Inference:
         from smln.execute.quality.changes import publish_repairs
 
         with work.timing("publish", "Applying the changes"):
-            publish_repairs(work.prepared[step.quality.own], inference.solution.values, work)
+            publish_repairs(work.prepared[step.quality.own], inference.solution.values, stage.graph, work)
     return inference

@@ -63,12 +63,13 @@ def starter_program(data: Path, folder: Path, options: ReadOptions) -> tuple[str
     key = next((column for column in columns if column.is_unique), None)
     explained = {each.right for each in found}
     declared = ",\n".join(
-        f"    {'@key ' * (column is key)}{'@vocabulary ' * (column.is_vocabulary and index not in explained)}{column.name} text"
+        f"    {'@key ' * (column is key)}{'@vocabulary ' * (column.is_vocabulary and index not in explained)}"
+        f"{column.name} text"
         for index, column in enumerate(columns)
     )
     given = "".join(f', {name} = "{value}"' for name, value in vars(options).items() if value)
     lines = [
-        "# A starting point for repairing this table. `smln audit` counts what breaks each rule; `smln run` repairs it.",
+        "# A start on repairing this table. `smln audit` counts what breaks each rule; `smln run` repairs it.",
         "# The rules were found in the data, so delete any that holds there only by accident.",
         "# In a @vocabulary column, a rare value may be a typo of a common one. Put @fixed on a column to protect it.",
         f"@input({text.path_from(folder, data)}{given})\n{table}(\n{declared}\n).",

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from smln.arrays import Floats, Ints
 from smln.check.typed import Relation
+from smln.errors import Origin
 from smln.execute.publish import significant
 from smln.execute.quality.coding import Source
 from smln.execute.quality.columns import by_column, kept, key_of, text_of, typed_as
@@ -16,6 +18,8 @@ from smln.execute.quality.prepare import Prepared
 from smln.execute.quality.violations import report
 from smln.execute.variables import show_value
 from smln.execute.workspace import Workspace
+from smln.formula import can_gain
+from smln.graph.blocks import AnyOf, FactorGraph, FormulaBlock
 from smln.io.keep import misfit_column
 from smln.lower.core import changes_table
 from smln.quality import Ref, repaired
@@ -25,8 +29,18 @@ from smln.repair.violations import violations
 from smln.schema import TEXT, Column, literal, quote
 
 
-def publish_repairs(prepared: Prepared, values: Floats, work: Workspace) -> None:
+def _proposals(graph: FactorGraph) -> Iterator[tuple[Origin, Ints]]:
+    """The slots that each weighted rule speaks for."""
+    for rule in graph.rules:
+        if isinstance(block := rule.block, FormulaBlock):
+            atoms = [atom for index, atom in enumerate(block.atoms) if can_gain(block.formula, index)]
+            slots = [atom.slots if isinstance(atom, AnyOf) else atom for atom in atoms]
+            yield rule.origin, np.concatenate([np.zeros(0, np.int32), *slots])
+
+
+def publish_repairs(prepared: Prepared, values: Floats, graph: FactorGraph, work: Workspace) -> None:
     task, model = prepared.task, prepared.model
+    model = model and replace(model, reasons=(*model.reasons, *_proposals(graph)))
     codes = [field.codes for field in task.fields]
     values = significant(values[: model.graph.offsets[-1]]) if model else values
     for changes in decide(task, model, values, work.settings.min_confidence, work.request()) if model else ():
@@ -58,8 +72,9 @@ def _add_edits(changes: Changes, prepared: Prepared, work: Workspace) -> None:
     if not len(changes.rows):
         return
     field = prepared.task.fields[changes.field]
-    more = {"confidence": changes.confidences, "rules": changes.rules}
-    found = _with_texts(changes.field, changes.rows, changes.codes, prepared, work, **more)
+    found = _with_texts(
+        changes.field, changes.rows, changes.codes, prepared, work, confidence=changes.confidences, rules=changes.rules
+    )
     names = (
         "; ".join(dict.fromkeys(origin.name for origin in sorted(origins, key=lambda o: o.span.start))) or "vocabulary"
         for origins in changes.explanations

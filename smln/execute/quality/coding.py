@@ -106,9 +106,9 @@ def code(
             dictionaries[ref], found[ref] = name, (codes, values)
     refs = list(dict.fromkeys(ref for link in links for ref in link))
     orders = {
-        name: _content_order(source, columns, work)
+        name: _content_order(source, own, work)
         for name, source in sources.items()
-        if (columns := [found[ref][0] for ref in refs if ref.table == name])
+        if (own := [found[ref][0] for ref in refs if ref.table == name])
     }
     fields = []
     for ref in refs:

@@ -39,7 +39,8 @@ def _reviewed(table: Relation, work: Workspace) -> str:
     )
     cell = bare(typed_as(table, stored, 'd."column"', "c"))
     readable = "".join(
-        f" WHEN {literal(column.name)} THEN NOT d.label OR d.new IS NULL OR {_new_value(table, column, work)} IS NOT NULL"
+        f" WHEN {literal(column.name)} THEN NOT d.label OR d.new IS NULL"
+        f" OR {_new_value(table, column, work)} IS NOT NULL"
         for column in table.columns
         if table.may_change(column.name)
     )

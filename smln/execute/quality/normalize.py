@@ -42,10 +42,7 @@ def _without_nullif(node: Any) -> Any:
 def _outcome(rule: Normalization, table: Relation, work: Workspace) -> tuple[str, str]:
     """The new value, and whether the rule could read the cell: it gave a value, or `nullif` took that away."""
     column, new = table.column(rule.target.column), row_sql(rule.value, table, "v", work)
-    if column.type == TEXT:
-        is_read = f"({new} <> '') IS TRUE"
-    else:
-        is_read = f"{new} IS NOT NULL"
+    is_read = f"({new} <> '') IS TRUE" if column.type == TEXT else f"{new} IS NOT NULL"
     if (unguarded := _without_nullif(rule.value)) != rule.value:
         is_read += f" OR ({new} IS NULL AND {row_sql(unguarded, table, 'v', work)} IS NOT NULL)"
     fits = "TRUE" if column.type == TEXT else f"v.{quote(misfit_column(column.name))} IS NULL"

@@ -74,7 +74,8 @@ def _list_cells(
     assert cells.cell
     field = coded.index[cells.cell]
     codes = coded.fields[field].codes
-    rows, slots = np.arange(len(codes)), np.full(len(codes), ALWAYS, np.int32)
+    rows: Ints = np.arange(len(codes))
+    slots: Ints = np.full(len(codes), ALWAYS, np.int32)
     if model:
         options = model.options[field]
         sure, seen = ~np.isin(rows, options.rows), options.codes != UNSEEN

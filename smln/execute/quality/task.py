@@ -43,9 +43,8 @@ def code_stage(quality: Quality, sources: Mapping[str, Source], work: Workspace)
     coded = code(sources, links, extra, work)
     for ref in coded.index:
         coded = _with_marks(coded, ref, sources[ref.table], work)
-    for rule in (rule for rule in rules if isinstance(rule, Inclusion)):
-        for ref, _ in rule.links:  # the other table is the vocabulary, however rare a value is here
-            coded = coded.marking(ref, vocabulary=False)
+    for ref in (ref for rule in rules if isinstance(rule, Inclusion) for ref, _ in rule.links):
+        coded = coded.marking(ref, vocabulary=False)  # the other table is the vocabulary, however rare a value is here
     return coded
 
 

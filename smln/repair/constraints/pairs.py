@@ -37,7 +37,7 @@ class PairConstraint:
 
     @cached_property
     def _exception_rates(self) -> list[float | None]:
-        """For each target, the share of rows whose partners are divided, which no lone error explains; None if false."""
+        """For each target, the share of rows with divided partners, which no lone error explains; None if false."""
         rows, outvoted, divided = np.zeros((3, len(self._rule.targets)))
         for number, found in self._links():
             kinds, values, support = found.support()

@@ -68,7 +68,7 @@ class Link:
         return totals(self.mine, witnesses, len(self.own.values))[self.mine]
 
     def support(self) -> tuple[Ints, Ints, Floats]:
-        """Each kind and each value that its partners have, with their weight. In one table, a row is its own partner."""
+        """Each kind and each value of its partners, with their weight. In one table, a row is its own partner."""
         values = self.other.values[self.theirs]
         usable = self.heard & (values >= 0) & np.append(self.other.field.values.fits, [False, False])[values]
         pairs, which = np.unique(packed(self.mine[usable], values[usable]), return_inverse=True)
