@@ -64,7 +64,7 @@ def _compared(spellings: Spellings, left: Ints, right: Ints, floor: float) -> It
         searches.append((spellings.sorted_words, floor / REORDERED))
     for texts, least in searches:
         cutoff = max(0, least - _SLACK)
-        grades = cdist(texts[left], texts[right], scorer=OSA.normalized_similarity, score_cutoff=cutoff, dtype=np.uint8)
+        grades = cdist(texts[left], texts[right], scorer=OSA.normalized_similarity, score_cutoff=cutoff)
         a, b = np.nonzero(grades)
         yield left[a], right[b]
 

@@ -95,6 +95,11 @@ class Spellings:
         return np.stack([self._numbered(_letters(lines, len(self.letters))) for lines in shortened])
 
     @cached_property
+    def hashes(self) -> Ints:
+        """To compare letters with those of other spellings."""
+        return np.fromiter(map(hash, self.letters), np.int64, len(self.letters))
+
+    @cached_property
     def _initials(self) -> NDArray[np.str_]:
         return self.letters.astype("U1")
 
