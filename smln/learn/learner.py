@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from smln.arrays import Floats, Ints
 from smln.graph.blocks import FactorGraph
@@ -24,6 +25,12 @@ class Learned:
 
 def learn(graph: FactorGraph, learner: str, seed: int, threads: int, errors: bool = True) -> Learned:
     """`learner` is auto, likelihood or pseudolikelihood. Raises `NoEvidence`, `Infeasible` or `Unsolved`."""
+    # On a busy machine, waiting for BLAS's threads makes the many small products ten times slower.
+    with threadpool_limits(1, "blas"):
+        return _learn(graph, learner, seed, threads, errors)
+
+
+def _learn(graph: FactorGraph, learner: str, seed: int, threads: int, errors: bool) -> Learned:
     model = model_of(graph)
     weights: Floats = np.zeros(model.size)
     spreads: Floats = np.full(model.size, np.nan)
