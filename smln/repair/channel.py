@@ -134,7 +134,9 @@ class Reading:
         wrong = (1 - chances[states.own]) * (states.observed[states.own] >= 0)
         seen = states.observed[states.own] % len(shares)
         elsewhere = np.maximum(totals(seen, wrong, len(shares))[seen] - wrong - 1, 0)
-        favoured = elsewhere / (wrong.sum() + _PRIOR_CELLS)
+        # A default or a placeholder is wrong in most of its cells; an ordinary value that is often blamed is not one.
+        mostly = (elsewhere / np.append(self.channel.observed.counts, [1, 1])[seen]) ** 2
+        favoured = mostly * elsewhere / (wrong.sum() + _PRIOR_CELLS)
         typo = np.zeros(len(chances))
         typo[self.typos.near] = noise.typo * self.typos.chances(slips)
         return noise.other * np.maximum(shares[seen], favoured)[states.cells.owner], typo

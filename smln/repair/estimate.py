@@ -141,7 +141,9 @@ class _Learner:
         self._slips = learned_slips(self._readings, [typo for _, typo in blame])
         for rule, rates in zip(self._rules, self._exceptions, strict=True):
             for target, ballot in enumerate(rule.wiring.ballots):
-                rates[target] = _SINKING * rule.exceptions(target) / (ballot.poll.voters + _PRIOR_ROWS)
+                # Out of all the cells, as the error rates that it competes with are.
+                cells = max(self._readings[field].channel.observed.total for field in ballot.poll.fields)
+                rates[target] = _SINKING * rule.exceptions(target) / (cells + _PRIOR_ROWS)
         self._apply()
 
     def result(self) -> Estimate:

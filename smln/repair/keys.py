@@ -47,11 +47,10 @@ def found(ascending: Ints, wanted: Ints) -> Ints:
     return np.where(ascending[at] == wanted, at, -1)
 
 
-def joined(ascending: Ints, wanted: Ints, most: float = np.inf) -> tuple[Ints, Ints]:
-    """Indices into `wanted` and `ascending` of the equal pairs. A value with over `most` partners gets none."""
+def joined(ascending: Ints, wanted: Ints) -> tuple[Ints, Ints]:
+    """Indices into `wanted` and `ascending` of the equal pairs."""
     firsts = np.searchsorted(ascending, wanted)
     lengths = np.searchsorted(ascending, wanted, side="right") - firsts
-    lengths[lengths > most] = 0
     return owners(lengths), ranges(firsts, lengths)
 
 

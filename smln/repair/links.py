@@ -34,12 +34,6 @@ class Poll:
     def counts(self) -> tuple[Ints, ...]:
         return tuple(np.bincount(votes - NOWHERE, minlength=len(self.pairs) + 1)[1:] for votes in self.votes)
 
-    @cached_property
-    def voters(self) -> float:
-        """How many rows are not alone in their group."""
-        sizes = np.bincount(self.groups, sum(self.counts))
-        return float(sizes[sizes > 1].sum())
-
 
 @dataclass(frozen=True, eq=False)
 class Link:

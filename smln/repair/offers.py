@@ -11,14 +11,15 @@ import numpy as np
 from smln.arrays import Bools, Floats, Ints, ranges
 from smln.repair.cells import NULL, UNSEEN, Offers
 from smln.repair.channel import Channel
-from smln.repair.keys import best, distinct, joined, numbered, packed, unpacked
+from smln.repair.keys import best, distinct, joined, numbered, packed, run_starts, unpacked
 from smln.repair.links import NOWHERE
 from smln.repair.spelling import USUAL_SLIPS, neighbours, typos
+from smln.repair.states import Runs
 from smln.repair.tally import Tally
 from smln.repair.wiring import Wiring
 
 _AJAR = 0.01  # the least chance of a gate through which values are offered
-_MOST_MATCHES, _MOST_KEYS, _MOST_WORDS = 8, 4, 10
+_MOST_MATCHES, _MOST_KEYS, _MOST_WORDS = 12, 4, 10
 _MARGIN = 6.0  # nats behind the best by which a key is still worth a closer look
 _ERROR = float(np.log(0.02))
 _SMALL_GROUP = 2.5
@@ -169,9 +170,11 @@ class _View:
             first, codes = self._first(target)[: len(keys)], self._channel(target).field.codes[suspects]
             groups = np.flatnonzero(first >= 0)
             entries = packed(of_group[groups], first[groups])
-            order = np.argsort(entries)
+            order, sizes = np.argsort(entries), np.maximum(self._sizes[groups], 1)
+            alike = Runs(np.cumsum(run_starts(entries[order])) - 1)
+            order = order[sizes[order] * _MOST_MATCHES >= alike.sums(sizes[order])[alike.owner]]
             asking = np.flatnonzero((adrift | dissent[suspects]) & eligible & self._bound(target)[suspects])
-            index, entry = joined(entries[order], packed(of_row[asking], codes[asking]), _MOST_MATCHES)
+            index, entry = joined(entries[order], packed(of_row[asking], codes[asking]))
             matches.append(packed(asking[index], groups[order[entry]]))
         index, groups = unpacked(distinct(np.concatenate(matches)))
         away = groups != self._home[suspects[index]]

@@ -26,7 +26,8 @@ _COMPARISONS, _FEWEST_WORDS, _BATCH = 200_000_000, 1000, 4_000_000
 
 # A slip is the first edit of a typo: a letter written in place of another, a letter added, or one left out or moved.
 _ADDED, _DROPPED = _LETTERS, 2 * _LETTERS
-USUAL_SLIPS = np.concatenate([np.repeat(np.array([0.6, 0.25]) / _TYPICAL_ALPHABET, _LETTERS), [0.15]])
+# Until the data says otherwise, dropping a letter is as likely as adding it back, so that neither spelling is favoured.
+USUAL_SLIPS = np.repeat([0.6, 0.3, 0.3], [_LETTERS, _LETTERS, 1]) / _TYPICAL_ALPHABET
 
 
 def _letters(text: str) -> Ints:
@@ -47,13 +48,15 @@ def novelty_costs(texts: Texts, weights: Floats, *, graded: bool) -> Floats:
         return np.zeros(0)
     lengths = _lengths(texts) + 1
     letters = _letters(chr(_END).join(["", *texts, ""]))
+    is_digit = (letters >= ord("0")) & (letters <= ord("9"))
+    letters[is_digit] = ord("0")  # where one digit can stand, so can any
     bigrams, own = letters[:-1] * _LETTERS + letters[1:], np.repeat(weights, lengths)
     counts = totals(bigrams, own, _LETTERS**2).reshape(_LETTERS, _LETTERS)
     contexts = counts.sum(axis=1, keepdims=True)
     smoothed = counts + (counts.sum(axis=0) + 1) / (counts.sum() + _TYPICAL_ALPHABET)
     costs = np.log((contexts.ravel()[letters[:-1]] + 1 - own) / (smoothed.ravel()[bigrams] - own))
     starts = starts_of(lengths)[:-1]
-    whole = np.add.reduceat(costs, starts)
+    whole = np.add.reduceat(costs + np.log(10) * is_digit[1:], starts)
     if graded:
         return np.asarray(np.minimum(whole, _MOST_TYPICAL_COST + _MOST_ODDNESS))
     entropies = (counts / (contexts + 1) * np.log((contexts + 1) / smoothed)).sum(axis=1)

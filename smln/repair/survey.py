@@ -28,7 +28,7 @@ _INQUIRIES = 2
 
 def survey(task: Task) -> tuple[Estimate, tuple[Suspect, ...], list[tuple[Origin, Offers]]]:
     """The final beliefs, the rules found false, and what each constraint offered."""
-    links = [link_for(rule, task.fields) for rule in task.agreements]
+    links = sorted((link_for(rule, task.fields) for rule in task.agreements), key=lambda link: _turn(link, task))
     targets = {field for link in links for side in link.sides for field in side.targets}
     keys = {field for link in links for side in link.sides for field in side.keys}
     channels = tuple(
@@ -46,6 +46,16 @@ def survey(task: Task) -> tuple[Estimate, tuple[Suspect, ...], list[tuple[Origin
         suspects += [suspect for new, _ in findings for suspect in new]
         links = [link.without(exempt, task.fields) for link, (_, exempt) in zip(links, findings, strict=True)]
     return rounds.estimate, tuple(suspects), rounds.from_constraints
+
+
+def _turn(link: Link, task: Task) -> tuple[bool, list[list[tuple[str, str]]]]:
+    """Rules with trusted cells speak first, before the others can settle on a wrong majority.
+
+    The rest go by their columns, since their order in the program must not matter.
+    """
+    parts = (part for side in link.sides for part in (side.keys, side.targets))
+    names = [[(task.fields[field].table, task.fields[field].name) for field in part] for part in parts]
+    return not any(len(poll.anchors) for poll in link.polls), names
 
 
 def hard_fields(task: Task) -> set[int]:
@@ -151,7 +161,9 @@ def _findings(rounds: _Rounds, index: int) -> tuple[list[Suspect], list[list[Boo
         for target, (poll, tally) in enumerate(zip(link.polls, rounds.tallies[index], strict=True)):
             if channels[poll.fields[side]].field.changeable:
                 rate = beliefs.parameters.exceptions[index][target]
-                for suspect, rows in Inquiry(link, side, poll, tally, groups, channels, likeliest, rate).findings():
+                alone = sum(poll.fields[side] in each.fields for other in rounds.links for each in other.polls) == 1
+                inquiry = Inquiry(link, side, poll, tally, groups, channels, likeliest, rate, alone)
+                for suspect, rows in inquiry.findings():
                     suspects.append(suspect)
                     exempt[target][side] |= rows
     return suspects, exempt

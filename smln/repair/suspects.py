@@ -24,9 +24,10 @@ _ENOUGH_EXCEPTIONS = 20
 _NEARLY_ALL, _MOST, _MANY = 0.8, 0.5, 0.25  # shares of rows
 _NO_BETTER_THAN_CHANCE = 0.1  # Cohen's kappa
 _SEVERAL = 5
-_SLICE_EVIDENCE, _CLUSTER_EVIDENCE, _GROUP_EVIDENCE = 20.0, 3.0, 10.0  # nats
+_SLICE_EVIDENCE, _GROUP_EVIDENCE = 20.0, 10.0  # nats
 _SAME_TYPO = 0.05  # the chance that two typos of one value are alike
 _RIVAL = 0.2  # of the leading value's rows
+_NATIVE = 0.5  # of all the rows with a value
 _MOST_SLICES = 20
 
 
@@ -69,6 +70,7 @@ class Inquiry:
     channels: Sequence[Channel]
     likeliest: Sequence[Ints]
     exception: float  # the learned rate
+    is_only_rule: bool  # no other rule has this target, to check it against
 
     @property
     def channel(self) -> Channel:
@@ -91,7 +93,7 @@ class Inquiry:
             found.append((self._suspect(where, sample.odd[inside[sample.rows]]), inside))
             sample = sample.take(~inside[sample.rows])
         clusters = _clusters(sample, self.channel)
-        if self._is_false(sample, clusters):
+        if clusters.are_the_rule() or self._is_unconvincing(sample, clusters):
             yield self._suspect(None, sample.odd), ~tally.anchored[self.groups]
         else:
             yield from found
@@ -119,29 +121,24 @@ class Inquiry:
                 best, most = (field, int((counts * likely).argmax()) + NULL), (counts * likely).max()
         return best
 
-    def _is_false(self, sample: Sample, clusters: _Clusters) -> bool:
-        exceptions = clusters.counts.sum()
+    def _is_unconvincing(self, sample: Sample, clusters: _Clusters) -> bool:
+        """Whether the exceptions are too many to be errors."""
+        exceptions, rows = clusters.counts[~clusters.splits].sum(), len(sample.rows)
         if exceptions < _ENOUGH_EXCEPTIONS:
             return False
-        repeated = clusters.evidence > _CLUSTER_EVIDENCE
-        if (
-            len(distinct(clusters.groups[repeated])) >= _SEVERAL
-            and clusters.counts[repeated].sum() > _MOST * exceptions
-        ):
-            return True
         if self.exception > self.channel.noise.other + self.channel.noise.typo:
             return True
+        ordinary = clusters.counts[~clusters.near & (self.channel.observed.counts[clusters.codes] >= _SEVERAL)].sum()
+        if self.is_only_rule and ordinary > _NEARLY_ALL * exceptions and ordinary > _MANY * rows:
+            return True
         # A rule does no better than chance on a column of one value either, but its exceptions are then strays or typos.
-        ordinary = ~clusters.near & (self.channel.observed.counts[clusters.codes] >= _SEVERAL)
-        common = exceptions > _MANY * len(sample.rows) or clusters.counts[ordinary].sum() > _MOST * exceptions
+        common = exceptions > _MANY * rows or ordinary > _MOST * exceptions
         return bool(common) and _kappa(sample, clusters) < _NO_BETTER_THAN_CHANCE
 
     def _split_groups(self, sample: Sample, clusters: _Clusters) -> Iterator[tuple[Suspect, Bools]]:
         """Keys that have a second value too often for it to be an error."""
         keys = self.link.sides[self.side].keys
-        split = distinct(
-            clusters.groups[(clusters.evidence > _GROUP_EVIDENCE) & clusters.rival & (clusters.counts >= _SEVERAL)]
-        )
+        split = distinct(clusters.groups[clusters.splits])
         if not keys or not len(split):
             return
         field = max(keys, key=lambda key: len(self.channels[key].observed.counts))
@@ -158,8 +155,16 @@ class _Clusters:
     codes: Ints
     counts: Ints
     near: Bools  # the value could be a typo of the group's
-    rival: Bools  # it is not much rarer there
-    evidence: Floats  # nats against the repeats being chance
+    by_chance: Floats  # how many of the group's other exceptions would have the value, if all were errors
+    suspicious: Bools  # it belongs to this group more than to any other, and is no rare typo
+    splits: Bools  # it is a second value of the group, beyond doubt
+
+    def are_the_rule(self) -> bool:
+        """Whether exceptions repeat within their groups far more often than errors would."""
+        repeated = self.suspicious & (self.counts > 1)
+        excess = (self.counts * (repeated + np.expm1(-self.by_chance) * self.suspicious)).sum()
+        enough = excess >= _ENOUGH_EXCEPTIONS and len(distinct(self.groups[repeated])) >= _SEVERAL
+        return bool(enough and excess > _MANY * self.counts.sum())
 
 
 def _clusters(sample: Sample, channel: Channel) -> _Clusters:
@@ -184,7 +189,10 @@ def _clusters(sample: Sample, channel: Channel) -> _Clusters:
     repeats, mean = counts - 1, np.maximum(in_group - 1, 1) * chance
     evidence = np.where(repeats > mean, repeats * np.log(np.maximum(repeats, 1) / mean) - repeats + mean, 0)
     rival = counts >= _RIVAL * (np.bincount(sample.groups)[groups] - in_group)
-    return _Clusters(groups, codes, counts, near, rival, evidence * (rival | ~near))
+    # A wrong value that is copied or filled in by default strikes in bursts too, but it is commoner elsewhere.
+    native = counts >= _NATIVE * np.bincount(sample.codes)[codes]
+    splits = native & rival & (counts >= _SEVERAL) & (evidence > _GROUP_EVIDENCE)
+    return _Clusters(groups, codes, counts, near, mean, native & (rival | ~near), splits)
 
 
 def _kappa(sample: Sample, clusters: _Clusters) -> float:
