@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from smln.arrays import Floats, Ints
 from smln.errors import Diagnostic, NoAnswerError
+from smln.quality import Strength
 from smln.repair.cells import Field, PairRule
 from smln.repair.keys import numbered, run_starts
 from smln.repair.matching.blocking import TooManyPairs, matching_pairs
@@ -18,8 +20,14 @@ _CROWD = 300  # more rows than this with the same values have a placeholder, suc
 _CROWD_WINDOW = 4
 
 
-def fired(rule: PairRule, fields: Sequence[Field], columns: Sequence[Column]) -> tuple[Ints, Floats]:
-    """Each pair as `left * right rows + right`, ascending, and its closeness. In one table, left < right."""
+@dataclass(frozen=True)
+class Firing:
+    strength: Strength
+    keys: Ints  # each pair as `left * right rows + right`, ascending; in one table, left < right
+    closeness: Floats
+
+
+def fired(rule: PairRule, fields: Sequence[Field], columns: Sequence[Column]) -> Firing:
     first = rule.comparisons[0]
     left, right = fields[first.left], fields[first.right]
     rows = [_taking_part(rule, fields, side) for side in (left, right)]
@@ -36,7 +44,7 @@ def fired(rule: PairRule, fields: Sequence[Field], columns: Sequence[Column]) ->
     keys = a.astype(np.int64) * len(right.codes) + b
     order = np.argsort(keys)
     firsts = np.flatnonzero(run_starts(keys[order]))
-    return keys[order[firsts]], np.maximum.reduceat(closeness[order], firsts)
+    return Firing(rule.strength, keys[order[firsts]], np.maximum.reduceat(closeness[order], firsts))
 
 
 def _taking_part(rule: PairRule, fields: Sequence[Field], side: Field) -> Ints:
@@ -50,7 +58,7 @@ def _taking_part(rule: PairRule, fields: Sequence[Field], side: Field) -> Ints:
 def _pairs(
     rule: PairRule, fields: Sequence[Field], others: Sequence[Column], left: Ints, right: Ints
 ) -> tuple[Ints, Ints, Floats]:
-    """The rows of a crowd meet only those that sort next to them, and each crowd meets other rows through two members."""
+    """The rows of a crowd meet only those that sort next to them. A crowd meets other rows through one member."""
     rows, is_left = np.append(left, right), np.arange(len(left) + len(right)) < len(left)
     a = b = rows[:0]
     if _may_thin(rule):

@@ -8,13 +8,12 @@ from itertools import permutations
 
 import numpy as np
 
-from smln.arrays import Floats, Ints
+from smln.arrays import Bools, Floats, Ints
 from smln.repair.cells import Comparison, Field, PairRule
 from smln.repair.keys import distinct, packed, unpacked
 from smln.repair.matching.similarity import DEFAULT_FLOOR, spellings_of
 
 _STEPS = (0.35, 0.55, DEFAULT_FLOOR, 0.85, 1.0)  # the similarities at which a level begins
-DIFFERENT = 0
 ALIKE = _STEPS.index(DEFAULT_FLOOR) + 1
 EQUAL = len(_STEPS)
 MOVED = EQUAL + 1  # the value is in another column of the other row
@@ -25,6 +24,7 @@ _SAMPLE = 20_000
 _DEPENDENCE_SAMPLE = 1000
 _DEPENDENT_SHARE = 0.2
 _PRIOR_PAIRS = 20
+_USUAL = 0.9
 
 
 @dataclass(frozen=True)
@@ -73,6 +73,10 @@ def levels_of(columns: Sequence[Column], left: Ints, right: Ints) -> Ints:
     return levels
 
 
+def agrees(levels: Ints) -> Bools:
+    return (levels >= ALIKE) & (levels <= EQUAL)
+
+
 def chance_counts(columns: Sequence[Column], sizes: tuple[int, int], one_table: bool) -> Floats:
     """For each column, how many of a sample of all pairs are at each level. No rule has selected these."""
     total = sizes[0] * sizes[1]
@@ -83,7 +87,13 @@ def chance_counts(columns: Sequence[Column], sizes: tuple[int, int], one_table: 
     return np.array(counts, float).reshape(len(columns), LEVELS)
 
 
-def dependences(columns: Sequence[Column], one_table: bool) -> Floats:
+def chance_levels(counts: Floats) -> Ints:
+    """For each column, the highest level short of ALIKE that is usual by chance. Any two dates look a little alike."""
+    shares = np.cumsum(counts[:, : ALIKE - 1], axis=1)
+    return np.asarray((shares < _USUAL * counts[:, :ALIKE].sum(axis=1, keepdims=True)).sum(axis=1, keepdims=True))
+
+
+def dependences(columns: Sequence[Column], usual: Ints, one_table: bool) -> Floats:
     """[i, j] is the chance that different things with one value in column i agree in j, or 0 if it is nothing special.
 
     Neighbours share a city because they share a postcode, and that must not count twice. Here, two rows are different
@@ -92,11 +102,12 @@ def dependences(columns: Sequence[Column], one_table: bool) -> Floats:
     chances = np.zeros((len(columns), len(columns)))
     for i, column in enumerate(columns):
         levels = levels_of(columns, *_sharing_a_value(column, one_table))
-        agree = (levels >= ALIKE) & (levels <= EQUAL)
-        different = (levels < ALIKE - 1).sum(axis=0) >= min(2, max(1, len(columns) - 2))
+        agree = agrees(levels)
+        different = (levels <= usual).sum(axis=0) >= min(2, max(1, len(columns) - 2))
         both = (agree & different).sum(axis=1)
         dependent = both > _DEPENDENT_SHARE * (levels.shape[1] + _PRIOR_PAIRS)
         chances[i] = dependent * both / max(1, different.sum())
+    np.fill_diagonal(chances, 0)
     return chances
 
 

@@ -13,10 +13,11 @@ from smln.graph.problem import connected_components
 from smln.limits import MAX_CLOSED_ITEMS
 from smln.repair.cells import Field, PairRule
 from smln.repair.keys import distinct, found
-from smln.repair.matching.candidates import fired
+from smln.repair.matching.candidates import Firing, fired
 from smln.repair.matching.evidence import Column, columns_of, levels_of
 from smln.repair.matching.neighbours import pairs_in_runs
 from smln.repair.matching.scoring import Compared, Scorer, probability
+from smln.repair.matching.swaps import swapped, swaps_seen
 
 _RULE_SCORE = 4.0  # of a pair that satisfies a rule exactly, when there is nothing to learn from
 _FEW_PAIRS = 30  # with this many candidates, the data counts as much as the rules
@@ -36,7 +37,7 @@ class Matches:
 
 @dataclass(frozen=True)
 class _Said:
-    """What the rules say of some pairs, each numbered `left * right rows + right`."""
+    """What the rules say of some pairs, numbered as in `Firing`."""
 
     keys: Ints
     closeness: Floats  # the best under a rule whose strength is learned, or 0
@@ -44,15 +45,15 @@ class _Said:
     certain: Bools
 
     @staticmethod
-    def about(keys: Ints, rules: Sequence[PairRule], firings: Sequence[tuple[Ints, Floats]]) -> _Said:
+    def about(keys: Ints, firings: Sequence[Firing]) -> _Said:
         closeness, weights, certain = np.zeros(len(keys)), np.zeros(len(keys)), np.zeros(len(keys), bool)
-        for rule, (pairs, grades) in zip(rules, firings, strict=True):
-            at = found(keys, pairs)
-            at, grades = at[at >= 0], grades[at >= 0]
-            if rule.strength.hard:
+        for firing in firings:
+            at = found(keys, firing.keys)
+            at, grades = at[at >= 0], firing.closeness[at >= 0]
+            if firing.strength.hard:
                 certain[at] = True
-            elif rule.strength.weight is not None:
-                weights[at] += rule.strength.weight * grades
+            elif firing.strength.weight is not None:
+                weights[at] += firing.strength.weight * grades
             else:
                 closeness[at] = np.maximum(closeness[at], grades)
         return _Said(keys, closeness, weights, certain)
@@ -60,33 +61,50 @@ class _Said:
 
 def match(rules: Sequence[PairRule], fields: Sequence[Field], *, closed: bool, threads: int) -> Matches:
     """With `closed`, hopeless pairs are left out, and all the pairs inside each small linked group are scored."""
-    sides = fields[rules[0].comparisons[0].left], fields[rules[0].comparisons[0].right]
-    sizes, one_table = (len(sides[0].codes), len(sides[1].codes)), sides[0].table == sides[1].table
-    columns = columns_of(rules, fields)
-    with ThreadPoolExecutor(threads) as pool:
-        firings = list(pool.map(lambda rule: fired(rule, fields, columns), rules))
-    said = _Said.about(distinct(np.concatenate([keys for keys, _ in firings])), rules, firings)
+    first, second = fields[rules[0].comparisons[0].left], fields[rules[0].comparisons[0].right]
+    columns, width = columns_of(rules, fields), max(1, len(second.codes))
+    firings = _firings([(rule, fields) for rule in rules], columns, threads)
+    said = _Said.about(_all_keys(firings), firings)
     scores = said.weights
     if said.closeness.any():
-        scorer, pairs = Scorer(columns, sizes, one_table), _compared(columns, said.keys, sizes[1])
+        pairs = _compared(columns, said.keys, width)
+        swaps = swaps_seen(columns, pairs.levels)
+        if variants := [variant for rule in rules for variant in swapped(rule, fields, swaps)]:
+            firings += _firings(variants, columns, threads)
+            said = _Said.about(_all_keys(firings), firings)
+            pairs = _compared(columns, said.keys, width, pairs)
+        scorer = Scorer(columns, (len(first.codes), width), first.table == second.table)
         learned, count = scorer.scores(pairs), len(said.keys)
         scores = _blended(learned, said, count, inside_groups=False)
-        if closed and one_table:
-            linked = said.keys[(scores > _HOPELESS) | said.certain | (said.weights != 0)]
-            keys = _completed(linked, sizes[1])
+        if closed and first.table == second.table:
+            keys = _completed(said.keys[(scores > _HOPELESS) | said.certain | (said.weights != 0)], width)
             known = found(said.keys, keys)
-            beliefs = np.where(known >= 0, probability(learned[known]), 0)
-            said = _Said.about(keys, rules, firings)
-            scores = _blended(
-                scorer.scores(_compared(columns, keys, sizes[1]), beliefs), said, count, inside_groups=True
-            )
-    left, right = np.divmod(said.keys, max(1, sizes[1]))
+            learned = scorer.scores(_compared(columns, keys, width, pairs), probability(learned[known]) * (known >= 0))
+            said = _Said.about(keys, firings)
+            scores = _blended(learned, said, count, inside_groups=True)
+    left, right = np.divmod(said.keys, width)
     return Matches(left, right, scores, said.certain)
 
 
-def _compared(columns: Sequence[Column], keys: Ints, width: int) -> Compared:
+def _firings(
+    rules: Sequence[tuple[PairRule, Sequence[Field]]], columns: Sequence[Column], threads: int
+) -> list[Firing]:
+    with ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(lambda each: fired(each[0], each[1], columns), rules))
+
+
+def _all_keys(firings: Sequence[Firing]) -> Ints:
+    return distinct(np.concatenate([firing.keys for firing in firings]))
+
+
+def _compared(columns: Sequence[Column], keys: Ints, width: int, earlier: Compared | None = None) -> Compared:
     left, right = np.divmod(keys, width)
-    return Compared(left, right, levels_of(columns, left, right))
+    if earlier is None:
+        return Compared(left, right, levels_of(columns, left, right))
+    known = found(earlier.left * width + earlier.right, keys)
+    levels = earlier.levels.take(known, axis=1)
+    levels[:, known < 0] = levels_of(columns, left[known < 0], right[known < 0])
+    return Compared(left, right, levels)
 
 
 def _blended(learned: Floats, said: _Said, candidates: int, *, inside_groups: bool) -> Floats:

@@ -8,6 +8,7 @@ close together in one of several sorted orders.
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -94,21 +95,20 @@ def _blocked(spellings: Spellings, left: Ints, right: Ints, floor: float) -> Ite
 
 
 def _sharing_a_remainder(texts: Texts, floor: float) -> Iterator[tuple[Ints, Ints]]:
-    """Texts k edits apart become equal when each loses at most k characters. Remainders are taken a length at a time."""
+    """Texts k edits apart become equal when each loses at most k characters. One length is taken at a time."""
     lengths = np.fromiter(map(len, texts), np.int64, len(texts))
-    bits = np.uint64(len(texts).bit_length())
+    bits = len(texts).bit_length()
     for kept in range(1, min(lengths.max(), _LONGEST[0]) + 1):
-        entries = [np.zeros(0, np.uint64)]
+        entries: list[NDArray[np.integer[Any]]] = [np.zeros(0, np.uint64)]
         for lost, longest in enumerate(_LONGEST):
             at = np.flatnonzero(lengths == kept + lost)
             if len(at) and kept + lost <= longest and kept >= floor * (kept + lost) - _SLACK:
+                labels: NDArray[np.uint64] = at.astype(np.uint64)
                 characters = texts[at].astype(f"U{kept + lost}").view(np.uint32).reshape(len(at), -1)
-                entries += [
-                    (hashes >> bits << bits | at.astype(np.uint64)).ravel() for hashes in _hashes(characters, lost)
-                ]
+                entries += [(hashes >> bits << bits | labels).ravel() for hashes in _hashes(characters, lost)]
         ordered = distinct(np.concatenate(entries).view(np.int64))
-        first, second = pairs_in_runs(ordered >> int(bits))
-        mask = (1 << int(bits)) - 1
+        first, second = pairs_in_runs(ordered >> bits)
+        mask = (1 << bits) - 1
         yield np.divmod(distinct((ordered[first] & mask) * len(texts) + (ordered[second] & mask)), len(texts))
 
 

@@ -1,7 +1,8 @@
 """Learns, with no labels, what each column's agreement is worth (Fellegi and Sunter's model, fitted by EM).
 
-The model is of all pairs of rows, with those that no rule proposes taken to be different things. So chance agreement
-comes from all pairs, and only the behaviour of true matches is learned from the candidates.
+The model is of all pairs of rows, with those that no rule proposes taken to be strangers. So chance agreement comes
+from all pairs, and only the behaviour of true matches is learned from the candidates. Besides matches and strangers
+there may be relatives: different things that share several columns, as the members of a household do.
 """
 
 from __future__ import annotations
@@ -11,16 +12,27 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from smln.arrays import Floats, Ints
+from smln.arrays import Bools, Floats, Ints
 from smln.repair.keys import totals
-from smln.repair.matching.evidence import ALIKE, EQUAL, LEVELS, MISSING, Column, chance_counts, dependences
+from smln.repair.matching.evidence import (
+    ALIKE,
+    EQUAL,
+    LEVELS,
+    MISSING,
+    Column,
+    agrees,
+    chance_counts,
+    chance_levels,
+    dependences,
+)
 
 _PRIOR_LEVELS = np.array([0.03, 0.02, 0.03, 0.08, 0.08, 0.75, 0.01])  # how one thing's rows agree, up to MISSING
 _PRIOR_MATCHES = 20
 _FIRST_BELIEF = 0.9
 _MOST_ROUNDS = 20
 _SETTLED = 1e-3  # the change in belief, for each match, at which learning stops
-_RAREST = 0.01  # the fewest other things that are expected to have a value
+_PRIOR_REPEATS = 0.2  # so a column in which no two things are known to share a value is taken for an identifier
+_SHARED = 0.15  # relatives share a column if this many of them agree in it
 
 
 @dataclass(frozen=True)
@@ -31,85 +43,91 @@ class Compared:
     right: Ints
     levels: Ints
 
-    def at(self, places: Ints) -> Compared:
-        return Compared(self.left[places], self.right[places], self.levels[:, places])
-
-
-@dataclass(frozen=True)
-class _Worth:
-    """The logs of chances in one column."""
-
-    same: Floats  # of each level, for one thing
-    different: Floats  # of each level, for two
-    shared: Floats  # that another thing has each value
-
 
 class Scorer:
     def __init__(self, columns: Sequence[Column], sizes: tuple[int, int], one_table: bool) -> None:
         self._columns, self._sizes, self._one_table = columns, sizes, one_table
         self._chance = chance_counts(columns, sizes, one_table)
-        self._dependences = dependences(columns, one_table)
-        self._rarest_first = np.argsort(
-            self._chance[:, EQUAL] / (self._chance[:, :MISSING].sum(axis=1) + 1), stable=True
-        )
+        self._usual = chance_levels(self._chance)
+        self._dependences = dependences(columns, self._usual, one_table)
+        equal = self._chance[:, EQUAL] / (self._chance[:, :MISSING].sum(axis=1) + 1)
+        self._rarest_first = np.argsort(equal, stable=True)
 
     def scores(self, pairs: Compared, beliefs: Floats | None = None) -> Floats:
         """The log-odds that each pair is one thing, once learning has settled."""
+        related, shared = self._first_relatives(pairs)
         if beliefs is None:
-            beliefs = self._first_beliefs(pairs)
+            unlike = (pairs.levels < ALIKE).sum(axis=0) / np.maximum(1, (pairs.levels != MISSING).sum(axis=0))
+            beliefs = _FIRST_BELIEF * (1 - unlike) ** 2 * (1 - related)
         for _ in range(_MOST_ROUNDS):
-            scores = self._round(pairs, beliefs)
+            scores, kinship = self._round(pairs, beliefs, related, shared)
             before, beliefs = beliefs, probability(scores)
+            related = (1 - beliefs) * probability(kinship)
             if np.abs(beliefs - before).sum() <= _SETTLED * beliefs.sum():
                 break
         return scores
 
-    def _first_beliefs(self, pairs: Compared) -> Floats:
-        """The rules are believed, but less for a pair that is unlike in most columns."""
-        known = np.maximum(1, (pairs.levels != MISSING).sum(axis=0))
-        return np.asarray(_FIRST_BELIEF * (1 - (pairs.levels < ALIKE).sum(axis=0) / known) ** 2)
+    def _first_relatives(self, pairs: Compared) -> tuple[Floats, Bools]:
+        """Pairs that agree in columns that go together but are unlike in two others, and the columns that they share.
 
-    def _round(self, pairs: Compared, beliefs: Floats) -> Floats:
+        Somebody who has moved house is unlike only in columns that go together, and so is no relative of themselves.
+        """
+        together = self._dependences.any(axis=0) | self._dependences.any(axis=1)
+        agree = agrees(pairs.levels)
+        related = (agree[together].sum(axis=0) >= 2) & ((pairs.levels <= self._usual)[~together].sum(axis=0) >= 2)
+        shared = agree[:, related].sum(axis=1) > _SHARED * (related.sum() + _PRIOR_MATCHES)
+        return related.astype(float), shared & (not shared.all())
+
+    def _round(self, pairs: Compared, beliefs: Floats, related: Floats, shared: Bools) -> tuple[Floats, Floats]:
+        """The log-odds of a match, and of relatives against strangers."""
         all_pairs = self._sizes[0] * self._sizes[1] / (1 + self._one_table)
-        scores = np.full(len(beliefs), np.log((beliefs.sum() + 1) / (all_pairs + 1)))
-        # A thing with five rows has its name once, not five times.
-        copies = totals(pairs.right, beliefs, self._sizes[1])
-        shares = (
-            1 / (1 + copies + totals(pairs.left, beliefs, len(copies))) if self._one_table else np.ones(len(copies))
-        )
-        agree = (pairs.levels >= ALIKE) & (pairs.levels <= EQUAL)
+        same = np.full(len(beliefs), np.log((beliefs.sum() + 1) / (all_pairs + 1)))
+        kin = np.full(len(beliefs), np.log((related.sum() + 1) / (all_pairs + 1)) if shared.any() else -np.inf)
+        shares, agree = self._shares(pairs, beliefs), agrees(pairs.levels)
         for place, i in enumerate(self._rarest_first):
-            column, levels = self._columns[i], pairs.levels[i]
-            worth = self._worth(i, totals(levels, beliefs, LEVELS), shares)
-            chance, at = worth.different[levels], np.flatnonzero(agree[i])
-            shared = np.maximum(
-                worth.shared[column.left.codes[pairs.left[at]]], worth.shared[column.right.codes[pairs.right[at]]]
-            )
-            chance[at] = np.where(levels[at] == EQUAL, shared, np.maximum(shared, chance[at]))
+            levels = pairs.levels[i]
+            matching = _log_shares(levels, beliefs)
+            chance = self._by_chance(i, pairs, np.flatnonzero(agree[i]), shares)
+            given_agreement = matching - np.logaddexp.reduce(matching[ALIKE : EQUAL + 1])
             for j in self._rarest_first[:place]:
                 if dependence := self._dependences[j, i]:
                     at = np.flatnonzero(agree[i] & agree[j])
-                    explained = (
-                        np.log(dependence) + worth.same[levels[at]] - np.logaddexp.reduce(worth.same[ALIKE : EQUAL + 1])
-                    )
-                    chance[at] = np.maximum(chance[at], explained)
-            scores += worth.same[levels] - chance
-        return scores
+                    chance[at] = np.maximum(chance[at], np.log(dependence) + given_agreement[levels[at]])
+            same += matching[levels] - chance
+            if shared[i]:
+                kin += _log_shares(levels, related)[levels] - chance
+        return same - np.logaddexp(0, kin), kin
 
-    def _worth(self, i: int, matches: Floats, shares: Floats) -> _Worth:
-        field = self._columns[i].right
-        things = totals(field.codes + 1, shares, len(field.values.texts) + 1)[1:]
+    def _shares(self, pairs: Compared, beliefs: Floats) -> Floats:
+        """What part of a thing each right row is. A person with five rows has their name once, not five times."""
+        count = self._sizes[1]
+        if not self._one_table:
+            return np.ones(count)
+        return 1 / (1 + totals(pairs.left, beliefs, count) + totals(pairs.right, beliefs, count))
+
+    def _by_chance(self, i: int, pairs: Compared, agreeing: Ints, shares: Floats) -> Floats:
+        """The log of the chance that strangers reach each pair's level in a column. Common values agree more often."""
+        column, levels = self._columns[i], pairs.levels[i]
+        things = np.rint(totals(column.right.codes + 1, shares, len(column.right.values.texts) + 1)[1:])
         # Good and Turing: how often a value that one thing has turns up again.
-        once, twice = (np.count_nonzero(np.rint(things) == times) for times in (1, 2))
-        unseen = np.clip(2 * twice / (once + _PRIOR_MATCHES), _RAREST, 1)
-        shared = (np.maximum(things - 1, 0) + unseen) / (things.sum() + 1)
-        typical = (things @ shared + _RAREST) / (things.sum() + 1)
+        once, twice = (np.count_nonzero(things == times) for times in (1, 2))
+        unseen = min(1, (2 * twice + _PRIOR_REPEATS) / (once + _PRIOR_MATCHES))
+        frequencies = (np.maximum(things - 1, 0) + unseen) / (things.sum() + 1)
+        typical = (things @ frequencies + unseen) / (things.sum() + 1)
         sampled = self._chance[i, :MISSING]
-        # A level that the sample is too small to show is taken to be as rare as equality.
-        different = (sampled + 1) / (sampled.sum() + 1 / typical)
-        different[:ALIKE] = (sampled[:ALIKE] + 1) / (sampled.sum() + ALIKE)
-        same = matches[:MISSING] + _PRIOR_MATCHES * _PRIOR_LEVELS
-        return _Worth(np.append(np.log(same / same.sum()), 0), np.append(np.log(different), 0), np.log(shared))
+        # A level of agreement that the sample is too small to show is taken to be as rare as equality.
+        rates = np.maximum((sampled + (np.arange(MISSING) < ALIKE)) / (sampled.sum() + ALIKE), typical)
+        rates[EQUAL] = frequencies.min(initial=1)
+        chance, logs = np.append(np.log(rates), 0)[levels], np.log(frequencies)
+        for field, rows in ((column.left, pairs.left), (column.right, pairs.right)):
+            chance[agreeing] = np.maximum(chance[agreeing], logs[field.codes[rows[agreeing]]])
+        return np.asarray(chance)
+
+
+def _log_shares(levels: Ints, weights: Floats) -> Floats:
+    """Of each level among these pairs. A missing value says nothing."""
+    counts = totals(levels, weights, LEVELS)[:MISSING] + _PRIOR_MATCHES * _PRIOR_LEVELS
+    return np.append(np.log(counts / counts.sum()), 0)
 
 
 def probability(scores: Floats) -> Floats:
