@@ -12,9 +12,9 @@ from smln.backends.partition import chains, cutting, cycles, small
 from smln.backends.partition.clusters import clusters
 from smln.backends.partition.graph import Graph
 from smln.backends.protocol import Request, Unsolved
-from smln.graph.problem import Infeasible, Terms
+from smln.graph.problem import Equivalence, Infeasible, Terms
 from smln.graph.simplify import simplify
-from tests.benchmarks.equivalence import all_pairs, planted, scored
+from tests.benchmarks.equivalence import all_pairs, planted
 from tests.models import potts
 from tests.problems import brute_force, partition_worlds, partitions, raw_equivalences
 
@@ -36,6 +36,12 @@ def random_graph(seed, items, scale, density=0.7):
     left, right = all_pairs(np.array([items]))
     kept = (random.random(len(left)) < density) | (right == left + 1)
     return Graph(items, left[kept], right[kept], random.normal(0, scale, kept.sum()))
+
+
+def scored(left, right, weights):
+    slots = 2 * np.arange(len(left), dtype=np.int32) + 1
+    offsets = 2 * np.arange(len(left) + 1)
+    return simplify(offsets, [Terms(slots[:, None], weights)], [Equivalence(left, right, slots)])[0]
 
 
 def problem_of(graph):
@@ -131,7 +137,7 @@ def test_the_gap_is_true_when_cuts_run_out(coupled, monkeypatch):
 
 @pytest.mark.parametrize("asked", [MAP, Request(sweeps=50)])
 def test_threads_do_not_change_the_answer(asked):
-    problem, _ = planted("giant", 600, 2)
+    problem = scored(*planted("giant", 600, 2)[:3])
     one, three = (solve(problem, replace(asked, threads=count)).solution for count in (1, 3))
     np.testing.assert_array_equal(one.values, three.values)
 
@@ -165,9 +171,11 @@ def test_approximate_gives_wide_components_to_bp():
 def test_a_tiny_equivalence_loads_no_solver():
     script = """
 import sys, numpy
-from tests.benchmarks.equivalence import Request, all_pairs, scored, solve
+from smln.backends.auto import Problem, Request, solve
+from smln.graph.problem import Equivalence
+pairs = Equivalence(*numpy.triu_indices(5, 1), numpy.arange(1, 20, 2))
 for wanted in (False, True):
-    solve(scored(*all_pairs(numpy.array([5])), numpy.arange(10.0) - 3), Request(map=wanted))
+    solve(Problem(numpy.arange(0, 21, 2), numpy.sin(numpy.arange(20)), (), pairs), Request(map=wanted))
 print(sorted({"highspy", "numba", "scipy"} & sys.modules.keys()))
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"

@@ -1,26 +1,31 @@
-"""Time inference under an equivalence, on simulated clusters with noisy scores.
+"""Time `smln run` on an equivalence, from CSV to CSV, with 100,000 items and 500,000 simulated scores.
 
-Usage: python -m tests.benchmarks.equivalence [small|giant] [map|marginals] [MEAN_SCORE]
+Usage: python -m tests.benchmarks.equivalence [SHAPE map|marginals [MEAN_SCORE]]
+
+small: components of 8 to 13 items. medium: of 16 to 30. giant: one component of clusters with random pairs between
+them. random: one component with no clusters, whose scores spread by MEAN_SCORE around 0.
 """
 
-import os
+import json
+import resource
+import subprocess
 import sys
+import tempfile
 import time
+from pathlib import Path
 
+import duckdb
 import numpy as np
 
 from smln.arrays import owners, ranges, starts_of
-from smln.backends.auto import solve
-from smln.backends.protocol import Request
-from smln.graph.problem import Equivalence, Terms
-from smln.graph.simplify import simplify
 
-
-def scored(left, right, weights):
-    slots = 2 * np.arange(len(left), dtype=np.int32) + 1
-    return simplify(2 * np.arange(len(left) + 1), [Terms(slots[:, None], weights)], [Equivalence(left, right, slots)])[
-        0
-    ]
+PROGRAM = """
+Score(a int, b int, w float).
+@equivalence Same?(a int, b int).
+@weight(1) @feature_value(w) Same(a, b) :- Score(a, b, w).
+"""
+SHAPES = ("small", "medium", "giant", "random")
+REPORTED = ("backends", "seconds", "objective", "bound", "max_std_error", "unsettled")
 
 
 def all_pairs(sizes):
@@ -28,36 +33,63 @@ def all_pairs(sizes):
     return owners(later), ranges(np.arange(sizes.sum()) + 1, later)
 
 
+def _components(random, items, least, most, clusters):
+    sizes = random.integers(least, most + 1, round(2 * items / (least + most)))
+    truth, (left, right) = clusters * owners(sizes) + random.integers(clusters, size=sizes.sum()), all_pairs(sizes)
+    chances = np.where(truth[left] == truth[right], 3, 1)
+    kept = np.sort(np.argsort(random.exponential(size=len(left)) / chances)[: 5 * items])
+    return truth, left[kept], right[kept]
+
+
+def _one_component(random, items, sizes):
+    truth, (left, right) = owners(sizes), all_pairs(sizes)
+    ends = np.sort(random.integers(len(truth), size=(5 * items - len(left), 2)))
+    ends = np.unique(ends[truth[ends[:, 0]] != truth[ends[:, 1]]], axis=0)
+    return truth, np.r_[left, ends[:, 0]], np.r_[right, ends[:, 1]]
+
+
 def planted(shape, items, mean, seed=0):
-    """(The problem, which pairs are truly together), with five pairs for each item."""
+    """(Left items, right items, scores, which pairs are truly together), with five pairs for each item."""
     random = np.random.default_rng(seed)
-    if shape == "small":
-        sizes = random.integers(8, 14, round(items / 10.5))
-        left, right = all_pairs(sizes)
-        truth = 3 * owners(sizes) + random.integers(3, size=sizes.sum())
-    else:
-        sizes = random.integers(2, 11, items // 6)
-        truth, (left, right) = owners(sizes), all_pairs(sizes)
-        ends = np.sort(random.integers(len(truth), size=(5 * items - len(left), 2)))
-        ends = np.unique(ends[truth[ends[:, 0]] != truth[ends[:, 1]]], axis=0)
-        left, right = np.r_[left, ends[:, 0]], np.r_[right, ends[:, 1]]
-    same = truth[left] == truth[right]
-    return scored(left, right, random.normal(np.where(same, mean, -mean), 1.5)), same
+    truth, left, right = {
+        "small": lambda: _components(random, items, 8, 13, 3),
+        "medium": lambda: _components(random, items, 16, 30, 5),
+        "giant": lambda: _one_component(random, items, random.integers(2, 11, items // 6)),
+        "random": lambda: _one_component(random, items, np.ones(items, int)),
+    }[shape]()
+    same, names = truth[left] == truth[right], random.permutation(len(truth))
+    scores = random.normal(0, mean, len(same)) if shape == "random" else random.normal(np.where(same, mean, -mean), 1.5)
+    return names[left], names[right], scores, same
+
+
+def write_inputs(folder, shape, mean):
+    left, right, scores, _ = planted(shape, 100_000, mean)
+    (folder / "app.smln").write_text(PROGRAM)
+    (folder / "input").mkdir()
+    with duckdb.connect() as database:
+        database.register("scores", {"a": left, "b": right, "w": scores})
+        database.table("scores").write_csv(str(folder / "input" / "Score.csv"))
+
+
+def _cpu_seconds():
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
 
 
 def main(shape, task, mean="3"):
-    problem, same = planted(shape, 100_000, float(mean))
-    wall, cpu = time.perf_counter(), time.process_time()
-    answer = solve(problem, Request(map=task == "map", threads=os.cpu_count()))
-    found = answer.solution
-    print(f"{shape} {task}: {problem.equivalence.count:,} items, {problem.count:,} pairs, {answer.backends}")
-    print(f"  {time.perf_counter() - wall:.1f} s, {time.process_time() - cpu:.1f} s of CPU")
-    print(f"  pairs as planted {np.mean((found.values[1::2] > 0.5) == same):.4f}, unsettled {len(found.unsettled):,}")
-    print(f"  score {found.values @ problem.unary:.1f}, gap {found.gap}, {found.sampling}")
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        write_inputs(folder, shape, float(mean))
+        command = [Path(sys.executable).with_name("smln"), "run", "app.smln", "--out", "out", *["--map"] * (task == "map")]
+        wall, cpu = time.perf_counter(), _cpu_seconds()
+        done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+        wall, cpu = time.perf_counter() - wall, _cpu_seconds() - cpu
+        print(f"{shape} {task} {mean}: exit {done.returncode}, {wall:.1f} s, {cpu:.1f} s of CPU")
+        if done.returncode not in (0, 3):
+            sys.exit(done.stderr)
+        report = json.loads((folder / "out" / "run.json").read_text())
+        print(" ", {key: report[key] for key in REPORTED if key in report}, flush=True)
 
 
 if __name__ == "__main__":
-    for arguments in (
-        [sys.argv[1:]] if sys.argv[1:] else [(s, t) for s in ("small", "giant") for t in ("map", "marginals")]
-    ):
+    for arguments in [sys.argv[1:]] if sys.argv[1:] else [(s, t) for s in SHAPES for t in ("map", "marginals")]:
         main(*arguments)

@@ -9,11 +9,13 @@ import numpy as np
 
 from smln.arrays import Bools, Floats, Ints, starts_of
 from smln.backends.partition import moves, subsets
+from smln.backends.partition.blocks import Blocks
 from smln.backends.partition.graph import Graph, cells, compact, grouped
+from smln.backends.partition.redraw import MOST_MEMBERS, Groups
 from smln.backends.partition.search import improved, tight_groups
 from smln.jit import kernel
 
-_GROUP_SIZES = (14, 12, 10, 8, 4)
+_GROUP_SIZES = (MOST_MEMBERS, 12, 10, 8, 4)
 _MOST_TABLE_ENTRIES = 24_000_000
 _MOST_TABLE_STEPS = 4e9
 _MOST_TUNINGS = 14
@@ -26,7 +28,7 @@ _MOST_REPEATS = 200
 _WORK_FOR_AN_ITEM = 10  # in entries
 
 
-def blocks_of(labels: Ints, components: Ints) -> moves.Blocks:
+def blocks_of(labels: Ints, components: Ints) -> Blocks:
     """`labels` may be any numbers, as long as no block spans two components."""
     labels, count = compact(labels), len(labels)
     owner = np.empty(labels.max() + 1, np.int64)
@@ -37,7 +39,7 @@ def blocks_of(labels: Ints, components: Ints) -> moves.Blocks:
     labels = number[labels]
     sizes = np.bincount(labels, minlength=count)
     narrow = np.array([labels, sizes, np.arange(count), np.arange(count)], np.int32)
-    return moves.Blocks(narrow[0], narrow[1], narrow[2], narrow[3], np.diff(starts), firsts, components)
+    return Blocks(narrow[0], narrow[1], narrow[2], narrow[3], np.diff(starts), firsts, components)
 
 
 def _groups(graph: Graph, random: np.random.Generator) -> Ints:
@@ -50,15 +52,23 @@ def _groups(graph: Graph, random: np.random.Generator) -> Ints:
     return labels
 
 
+def _in_order(graph: Graph, groups: Ints) -> tuple[Graph, Ints]:
+    """(The same edges, with the items renumbered by component and group; each item's group)."""
+    order = np.lexsort((groups, graph.components))
+    number = np.argsort(order).astype(np.int32)
+    ordered = np.cumsum(np.diff(groups[order], prepend=-1) != 0) - 1
+    return Graph(graph.count, number[graph.left], number[graph.right], graph.weights), ordered
+
+
 @kernel
-def _tabulate(groups: moves.Groups, chosen: Ints, firsts: Ints, weights: Floats, chances: Floats) -> None:
+def _tabulate(groups: Groups, chosen: Ints, firsts: Ints, weights: Floats, chances: Floats) -> None:
     for group in chosen:
         size, table, first = groups.starts[group + 1] - groups.starts[group], groups.tables[group], firsts[group]
         masses, totals = groups.masses[table:], groups.totals[table:]
         subsets.tabulate(weights[first:], size, groups.rewards[group], masses, totals, chances[first:])
 
 
-def _scattered(graph: Graph, labels: Ints, random: np.random.Generator) -> moves.Blocks:
+def _scattered(graph: Graph, labels: Ints, random: np.random.Generator) -> Blocks:
     """The sets that bonds hold together, thrown into as many blocks as so many sets fill on average.
 
     A sweep changes the number of blocks by a few at most, so a large component would take long to get there.
@@ -80,14 +90,14 @@ class PartitionChains:
     """Half the chains start from a good partition and half from single items. The cells are the edges."""
 
     def __init__(self, graph: Graph, randoms: list[np.random.Generator], pool: Executor, deadline: float) -> None:
+        graph, self._group_of = _in_order(graph, _groups(graph, randoms[0]))
         self._graph, self._randoms, self._pool = graph, randoms, pool
         self.owners = graph.owners
-        self._group_of = _groups(graph, randoms[0])
         self._inside = graph.together(self._group_of)
         self._links = graph.adjacency(last=self._inside)
         self._firsts, self._cells = cells(graph.left[self._inside], graph.right[self._inside], self._group_of)
         self._groups, self._weights = self._laid_out()
-        self._owner_of_group = graph.components[self._groups.members[self._groups.starts[:-1]]]
+        self._owner_of_group = graph.components[self._groups.starts[:-1]]
         self._chances = np.zeros(len(self._weights))
         starts = [improved(graph, self._group_of, randoms[0], graph.count), np.arange(graph.count)]
         self._blocks = [_scattered(graph, starts[chain % 2], random) for chain, random in enumerate(randoms)]
@@ -100,17 +110,15 @@ class PartitionChains:
         self._loads, self._busy = np.bincount(self._group_of, loads), np.zeros(len(self._owner_of_group), bool)
         self.work: Floats = np.asarray(np.bincount(graph.components, loads), float)
 
-    def _laid_out(self) -> tuple[moves.Groups, Floats]:
-        graph, (starts, members) = self._graph, grouped(self._group_of)
+    def _laid_out(self) -> tuple[Groups, Floats]:
+        graph, starts = self._graph, starts_of(np.bincount(self._group_of))
         left, right, weights = graph.left[self._inside], graph.right[self._inside], graph.weights[self._inside]
         inner = self._links.starts[1:] - np.bincount(np.concatenate([left, right]), minlength=graph.count)
         limit = subsets.LARGEST_EXPONENT - _GROUP_SIZES[0] * np.log(graph.count + 1)
         pull = np.bincount(self._group_of[left], np.maximum(weights, 0), len(starts) - 1)
         scales, tables = limit / np.maximum(pull, limit), starts_of(1 << np.diff(starts))
         masses, totals, rewards = np.empty(tables[-1]), np.empty(tables[-1]), np.full(len(scales), -np.inf)
-        groups = moves.Groups(
-            starts, members, inner, np.ones(graph.count, bool), tables, masses, totals, scales, rewards
-        )
+        groups = Groups(starts, inner, np.ones(graph.count, bool), tables, masses, totals, scales, rewards)
         scaled = np.bincount(self._cells, weights * scales[self._group_of[left]], self._firsts[-1])
         return groups, np.asarray(scaled, float)
 

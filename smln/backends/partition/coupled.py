@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from smln.arrays import Bools, Floats, Ints, owners
+from smln.backends.partition.blocks import Blocks, enter, leave
 from smln.backends.partition.chains import blocks_of
 from smln.backends.partition.graph import Adjacency, false_slots, grouped, pair_graph
-from smln.backends.partition.moves import Blocks, enter, leave
 from smln.graph.problem import APART, Equivalence, Problem, Terms, slots_of
 from smln.jit import kernel
 
