@@ -26,7 +26,7 @@ def check_denial(rule: ast.Denial, origin: Origin, strength: Strength, context: 
         if len(context.diagnostics) > reported:
             continue
         links = _links(body, context)
-        if not links:
+        if not any(argument for item in body if isinstance(item, Scan) for argument in item.arguments):
             message, hint = "`deny` needs an atom that tests a column", "write it like `deny Person(age: a), a < 0.`"
             context.error("not-a-table", message, alternative.span, hint=hint)
         else:
@@ -34,11 +34,11 @@ def check_denial(rule: ast.Denial, origin: Origin, strength: Strength, context: 
     return found
 
 
-def _cells(body: Body, context: Context) -> list[tuple[int, Ref, typed.Expr]]:
-    """The atom, column and argument of each cell that the body mentions."""
+def _cells(body: Body, context: Context) -> list[tuple[Ref, typed.Expr]]:
+    """The column and argument of each cell that the body mentions, under `!` and `EXISTS` too."""
     return [
-        (number, Ref(scan.relation, column.name), argument)
-        for number, scan in enumerate(item for item in body if isinstance(item, Scan))
+        (Ref(scan.relation, column.name), argument)
+        for scan in typed.scans(*body)
         for column, argument in zip(context.relations[scan.relation].columns, scan.arguments, strict=True)
         if argument is not None
     ]
@@ -47,7 +47,7 @@ def _cells(body: Body, context: Context) -> list[tuple[int, Ref, typed.Expr]]:
 def _links(body: Body, context: Context) -> tuple[tuple[Ref, ...], ...]:
     """Columns of one type that share a variable, or are compared directly, can lend each other values."""
     sharing: dict[object, list[Ref]] = defaultdict(list)
-    for _, ref, argument in _cells(body, context):
+    for ref, argument in _cells(body, context):
         own = next(column.type for column in context.relations[ref.table].columns if column.name == ref.column)
         sharing[(argument.name, own) if isinstance(argument, Var) else ref].append(ref)
     links = list(map(tuple, sharing.values()))

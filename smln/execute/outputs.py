@@ -38,8 +38,17 @@ WEIGHTS = Output(
 )
 
 
+_BY_PLACE = '"table", row, "column", rule, key, suggestion'
+# Within a rule, cells that look wrong come before those that only share a group with them.
+_RANK = f"row_number() OVER (PARTITION BY rule ORDER BY suggestion IS NULL OR suggestion = value, {_BY_PLACE})"
 VIOLATIONS = Output(
-    "violations", 'SELECT DISTINCT * FROM "$violations"', '"table", row, "column", rule, key, suggestion'
+    "violations",
+    'SELECT * FROM (SELECT DISTINCT * FROM "$violations") AS found',
+    _BY_PLACE,
+    Highlight("a few for each rule", f"ORDER BY {_RANK}, {_BY_PLACE}"),
+)
+_EACH_COLUMN = Highlight(
+    "a few for each column", 'ORDER BY row_number() OVER (PARTITION BY "column" ORDER BY row), row, "$position"'
 )
 
 
@@ -51,7 +60,7 @@ def _of_repaired(name: str, kept: Kept | None) -> Iterator[Output]:
     columns = ", ".join(f"{cell} AS {quote(title)}" for cell, title in titles.items())
     yield Output(name, f"SELECT {columns} FROM {quote(kept.cells if kept else name)}", None, kept=kept)
     changes = f'SELECT * EXCLUDE ("$position") FROM {quote(changes_table(name))}'
-    yield Output(f"{name}.changes", changes, 'row, "$position"')
+    yield Output(f"{name}.changes", changes, 'row, "$position"', _EACH_COLUMN)
 
 
 def _of_relation(relation: Relation, is_map: bool) -> Iterator[Output]:
@@ -81,9 +90,5 @@ def outputs(work: Workspace) -> list[Output]:
 
 
 def violation_samples(count: int) -> Output:
-    """For each rule, cells that look wrong come before those that only share a group with them."""
-    rank = (
-        f"row_number() OVER (PARTITION BY rule ORDER BY suggestion IS NULL OR suggestion = value, {VIOLATIONS.order})"
-    )
-    query = f"SELECT * EXCLUDE (confidence) FROM ({VIOLATIONS.query}) QUALIFY {rank} <= {int(count)}"
+    query = f"SELECT * EXCLUDE (confidence) FROM ({VIOLATIONS.query}) QUALIFY {_RANK} <= {int(count)}"
     return Output("samples", query, f"rule, {VIOLATIONS.order}")

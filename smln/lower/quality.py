@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from smln.check.typed import Const, HeadAtom, Program, Relation, Scan, Test, Var, WeightedBranch, WeightedRule
-from smln.check.typed_quality import Dependency, Inclusion, QualityRule, matched_in, subjects, tables_of
+from smln.check.typed_quality import Denial, Dependency, Inclusion, QualityRule, matched_in, subjects, tables_of
 from smln.lower.builder import Builder, variables_for
 from smln.lower.core import Match, Quality, atoms_table, rows_table
 from smln.quality import Ref, repaired
@@ -22,6 +22,9 @@ def declare_cells(relation: Relation, builder: Builder) -> None:
 def _repairable(rule: QualityRule, program: Program) -> Iterator[Ref]:
     if isinstance(rule, Inclusion):
         yield from (ref for ref, _ in rule.links if program.relations[ref.table].column(ref.column).vocabulary)
+    elif isinstance(rule, Denial):  # a table under `!` or `EXISTS` is only read
+        matched = {item.relation for item in rule.body if isinstance(item, Scan)}
+        yield from (ref for link in rule.links for ref in link if ref.table in matched)
     else:
         yield from (ref for link in rule.links for ref in link)
 

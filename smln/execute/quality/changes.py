@@ -92,9 +92,9 @@ def _define_repaired(source: Source, work: Workspace) -> None:
     for number, column in enumerate(table.columns):
         name, misfit = quote(column.name), quote(misfit_column(column.name))
         pivot.append(f'min(text) FILTER ("column" = {literal(column.name)}) AS e{number}')
-        new = f"coalesce(e{number}::{column.type.sql}, t.{name})" if column.type.is_comparable else f"t.{name}"
+        new = f"coalesce(e.e{number}::{column.type.sql}, t.{name})" if column.type.is_comparable else f"t.{name}"
         selected.append(f"{new} AS {name}")
-        selected += [f"if(e{number} IS NULL, t.{misfit}, NULL) AS {misfit}"] * (column.type != TEXT)
+        selected += [f"if(e.e{number} IS NULL, t.{misfit}, NULL) AS {misfit}"] * (column.type != TEXT)
     edits = f'SELECT {", ".join(pivot)} FROM {quote(edits_table(table))} WHERE phase = 1 GROUP BY "$row"'
     query = f'SELECT {", ".join(selected)} FROM {quote(source.rows)} AS t LEFT JOIN ({edits}) AS e USING ("$row")'
     work.engine.execute(f"CREATE OR REPLACE VIEW {quote(repaired(table.name))} AS {query}")

@@ -24,7 +24,10 @@ def text_of(column: Column, alias: str) -> str:
 
 
 def key_of(table: Relation, alias: str) -> str:
+    """One text for each key. Of several parts, one with a comma or a quote is quoted, as in CSV."""
     parts = [f"{alias}.{quote(column.name)}::VARCHAR" for column in table.columns if column.key]
+    if len(parts) > 1:
+        parts = [f"""if(regexp_matches({p}, '[,"]'), '"' || replace({p}, '"', '""') || '"', {p})""" for p in parts]
     return " || ', ' || ".join(parts) or "NULL::VARCHAR"
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from smln.check.typed import Relation
 from smln.conversions import from_text
 from smln.errors import Diagnostic, InputError
-from smln.execute.quality.columns import bare, kept, key_of, typed_as
+from smln.execute.quality.columns import bare, by_column, kept, key_of, typed_as
 from smln.execute.quality.violations import VIOLATIONS
 from smln.execute.workspace import Workspace
 from smln.io.keep import misfit_column
@@ -29,6 +29,16 @@ def _new_value(table: Relation, column: Column, work: Workspace) -> str:
     return f"coalesce(({spelled}), {from_text('d.new', column.type)})"
 
 
+def _holds(table: Relation, cell: str, text: str) -> str:
+    """Whether the cell has this text, or this value in the spelling of another export."""
+    same = [
+        f"v.{quote(c.name)} = {from_text(text, c.type)}" if c.type != TEXT and c.type.is_comparable else "FALSE"
+        for c in table.columns
+    ]
+    same_value = by_column(table, 'd."column"', same)
+    return f"({cell} IS NOT DISTINCT FROM {text} OR ({same_value}) IS TRUE)"
+
+
 def _reviewed(table: Relation, work: Workspace) -> str:
     """Each decision, with its row and whether it still applies."""
     assert table.decisions
@@ -44,7 +54,7 @@ def _reviewed(table: Relation, work: Workspace) -> str:
         for column in table.columns
         if table.may_change(column.name)
     )
-    unchanged = f"({cell} IS NOT DISTINCT FROM d.old OR d.label AND {cell} IS NOT DISTINCT FROM d.new)"
+    unchanged = f"({_holds(table, cell, 'd.old')} OR d.label AND {_holds(table, cell, 'd.new')})"
     applies = f'v."$row" IS NOT NULL AND {unchanged} AND CASE d."column" WHEN NULL THEN FALSE{readable} ELSE FALSE END'
     return (
         f'SELECT d.*, v."$row", {cell} AS cell, {applies} AS applies FROM ({decisions}) AS d'

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 from rapidfuzz.distance import OSA
-from rapidfuzz.process import cdist
+from rapidfuzz.process import cpdist
 
 from smln.arrays import Bools, Floats, Ints
 from smln.errors import Origin
@@ -18,10 +18,12 @@ from smln.repair.cells import NULL, Field, Offers, Options, Violations
 from smln.repair.constraints.strength import is_false, violation_weights
 from smln.repair.constraints.variants import variants
 from smln.repair.keys import distinct, joined, numbered
+from smln.repair.matching.neighbours import TooManyPairs, neighbours
+from smln.repair.matching.similarity import DEFAULT_FLOOR, spellings_of
 
 _MOST_EDITS = 2
 _MOST_OFFERS = 4  # a value with more nearest neighbours than this could be any of them
-_CELLS_AT_ONCE = 20_000_000
+_FEW_VALUES = 1000  # among more, a text that is half wrong is near some value by chance
 
 
 @dataclass(frozen=True)
@@ -86,14 +88,17 @@ class InclusionConstraint:
 
 def _nearest(field: Field, strays: Ints, valid: Ints) -> tuple[Ints, Ints]:
     """Each stray, ascending, with each valid value that is fewest edits from it, if that is close enough for a typo."""
-    texts, none = field.values.texts, np.zeros(0, np.int64)
-    found = [(none, none)]
-    for part in np.array_split(strays, len(strays) * len(valid) // _CELLS_AT_ONCE + 1) if len(valid) else ():
-        edits = cdist(
-            texts[part], texts[valid], scorer=OSA.distance, score_cutoff=_MOST_EDITS, dtype=np.uint8, workers=-1
-        )
-        limit = np.minimum(np.char.str_len(texts[part].astype(str)) // 2, _MOST_EDITS)
-        nearest = edits == np.minimum(edits.min(axis=1, initial=_MOST_EDITS + 1), limit)[:, None]
-        stray, near = np.nonzero(nearest & (nearest.sum(axis=1) <= _MOST_OFFERS)[:, None])
-        found.append((part[stray], valid[near]))
-    return np.concatenate([stray for stray, _ in found]), np.concatenate([near for _, near in found])
+    if not len(strays) or not len(valid):
+        return strays[:0], valid[:0]
+    floor, texts = 0.5 if len(valid) <= _FEW_VALUES else DEFAULT_FLOOR, field.values.texts
+    try:
+        stray, near = neighbours(spellings_of(field.values), strays, valid, floor)
+    except TooManyPairs:  # values as dense as serial numbers, where a typo could be of any
+        return strays[:0], valid[:0]
+    edits = cpdist(texts[stray], texts[near], scorer=OSA.distance, score_cutoff=_MOST_EDITS, dtype=np.int32)
+    fewest = np.zeros(len(texts), np.int32)
+    fewest[strays] = np.minimum(np.char.str_len(texts[strays].astype(str)) // 2, _MOST_EDITS)
+    np.minimum.at(fewest, stray, edits)
+    stray, near = stray[edits == fewest[stray]], near[edits == fewest[stray]]
+    clear = np.bincount(stray)[stray] <= _MOST_OFFERS
+    return stray[clear], near[clear]

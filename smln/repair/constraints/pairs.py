@@ -114,9 +114,10 @@ class _Costs:
         return weights * closeness if self.strength.weight else weights
 
 
-def _doubtful_lines(side: Kinds) -> tuple[Ints, Ints]:
-    """The variants with a doubt in order of kind, and their kinds."""
+def _doubtful_lines(side: Kinds, most: float = np.inf) -> tuple[Ints, Ints]:
+    """The variants with a doubt in order of kind, and their kinds. A kind with more than `most` is left out."""
     lines = np.flatnonzero(side.variants.doubtful)
+    lines = lines[np.bincount(side.kinds[lines])[side.kinds[lines]] <= most]
     lines = lines[np.argsort(side.kinds[lines], kind="stable")]
     return lines, side.kinds[lines]
 
@@ -133,10 +134,10 @@ def _against_sound_rows(found: Link, at: Ints, shares: Floats, costs: _Costs) ->
 
 def _among_doubtful_rows(found: Link, at: Ints, shares: Floats, costs: _Costs) -> Terms:
     own, other = found.own, found.other
-    (lines, kinds), (other_lines, other_kinds) = _doubtful_lines(own), _doubtful_lines(other)
     most = np.inf if costs.strength.hard else _MOST_DOUBTFUL_ROWS
-    pair, left = joined(kinds, found.mine[at], most)
-    entry, right = joined(other_kinds, found.theirs[at][pair], most)
+    (lines, kinds), (other_lines, other_kinds) = _doubtful_lines(own, most), _doubtful_lines(other, most)
+    pair, left = joined(kinds, found.mine[at])
+    entry, right = joined(other_kinds, found.theirs[at][pair])
     pair, left, right = pair[entry], lines[left[entry]], other_lines[right]
     rows, other_rows = own.variants.rows[left], other.variants.rows[right]
     once = rows < other_rows if own is other else (rows != other_rows) | (own.field.table != other.field.table)

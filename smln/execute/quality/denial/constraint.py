@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -27,14 +28,15 @@ _MOST_DOUBTFUL_PAIRS = 20_000  # beyond this, the sound rows alone settle a soft
 class DenialConstraint:
     def __init__(self, rule: Denial, coded: Coded, work: Workspace) -> None:
         self.origin, self.strength = rule.origin, rule.strength
-        self._fields, self._matcher = coded.fields, Matcher(rule.origin, coded, work)
+        self._fields, self._observed = coded.fields, [field.codes for field in coded.fields]
+        self._matcher = Matcher(rule.origin, coded, work, self._observed)
         self._atoms = atoms_of(rule.body, coded, work)
         self._counts = [work.row_counts[atom.scan.relation] for atom in self._atoms]
         self._rest = tuple(item for item in rule.body if not isinstance(item, Scan))
         self._order = as_order(rule.body, self._atoms, coded.fields)
 
     def _variants(self, codes: Sequence[Ints] = (), options: Sequence[Options] = ()) -> list[Variants]:
-        codes = codes or [field.codes for field in self._fields]
+        codes = codes or self._observed
         return [
             variants(atom.fields, count, codes, options) for atom, count in zip(self._atoms, self._counts, strict=True)
         ]
@@ -44,22 +46,25 @@ class DenialConstraint:
         columns = (atom.column_of(node) for node in typed.walk(*self._rest) if isinstance(node, Var))
         return atom.fields[[-1, *(column for column in columns if column is not None)][-1]]
 
-    def _violating(self, each: Sequence[Variants]) -> list[Ints]:
+    def _violating(self, codes: Sequence[Ints]) -> list[Ints]:
+        each, matcher = self._variants(codes), replace(self._matcher, codes=codes)
         if not self._order:
-            return self._matcher.matched(self._atoms, each, self._rest)
-        lines, points = zip(*self._order.points(each, self._matcher), strict=True)
+            return matcher.matched(self._atoms, each, self._rest)
+        lines, points = zip(*self._order.points(each, matcher), strict=True)
         return [own[count > 0] for own, count in zip(lines, self._order.partners(points, points), strict=True)]
 
     def violations(self, codes: Sequence[Ints]) -> Iterator[Violations]:
-        for atom, rows in zip(self._atoms, self._violating(self._variants(codes)), strict=True):
-            if atom.fields:
+        """Rows that can never change, such as a master's, are not blamed if others can be."""
+        can_change = [any(self._fields[field].changeable for field in atom.fields) for atom in self._atoms]
+        for atom, rows, blamed in zip(self._atoms, self._violating(codes), can_change, strict=True):
+            if atom.fields and (blamed or not any(can_change)):
                 yield Violations(self.origin, self._tested(atom), rows, np.full(len(rows), NULL))
 
     @cached_property
     def _blamed(self) -> list[Bools]:
         if self._order:
             return culprits(self._order, self._order.points(self._variants(), self._matcher), self._counts)
-        found = zip(self._violating(self._variants()), self._counts, strict=True)
+        found = zip(self._violating(self._observed), self._counts, strict=True)
         return [np.isin(np.arange(count), rows) for rows, count in found]
 
     @property

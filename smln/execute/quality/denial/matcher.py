@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import count
+from typing import Any
 
 import numpy as np
 
 from smln.arrays import Ints
-from smln.check.typed import Body, Branch, Expr, Scan, Var
+from smln.check.typed import Body, Branch, Expr, Scan, Var, with_parts
 from smln.errors import Origin
 from smln.execute.quality.coding import Coded
 from smln.execute.sizes import bytes_for_factor, refuse_if_too_large
@@ -17,7 +19,7 @@ from smln.lower.core import Table
 from smln.plan.sql import branch_query
 from smln.plan.steps import Part
 from smln.quality import Ref
-from smln.repair.constraints.variants import Variants
+from smln.repair.constraints.variants import Variants, variants
 from smln.schema import INT, Column, quote
 
 
@@ -45,9 +47,12 @@ def atoms_of(body: Body, coded: Coded, work: Workspace) -> list[Atom]:
 
 @dataclass(frozen=True)
 class Matcher:
+    """Atoms under `!` and `EXISTS` read the `codes` of each field."""
+
     origin: Origin
     coded: Coded
     work: Workspace
+    codes: Sequence[Ints]
 
     def query(self, atoms: Sequence[Atom], each: Sequence[Variants], rest: Body) -> Part:
         """The matches of the atoms on their variants and the `rest` of the body: a line number for each atom."""
@@ -55,10 +60,19 @@ class Matcher:
             self._stored(f"$variants{n}", *pair, Var(f"$line{n}", INT))
             for n, pair in enumerate(zip(atoms, each, strict=True))
         ]
-        branch = Branch((*scans, *rest), tuple(Var(f"$line{number}", INT) for number in range(len(atoms))))
+        names = (f"$inner{number}" for number in count())
+        body = (*scans, *(self._on_codes(item, names) for item in rest))
+        branch = Branch(body, tuple(Var(f"$line{number}", INT) for number in range(len(atoms))))
         return Part(self.origin, branch_query(branch, map(str, range(len(atoms))), self.work.plan.tables), branch)
 
-    def _stored(self, name: str, atom: Atom, found: Variants, line: Var) -> Scan:
+    def _on_codes(self, node: Any, names: Iterator[str]) -> Any:
+        if not isinstance(node, Scan):
+            return with_parts(node, lambda part: self._on_codes(part, names))
+        [atom] = atoms_of((node,), self.coded, self.work)
+        rows = variants(atom.fields, self.work.row_counts[node.relation], self.codes)
+        return self._stored(next(names), atom, rows, None)
+
+    def _stored(self, name: str, atom: Atom, found: Variants, line: Var | None) -> Scan:
         work, fields = self.work, [self.coded.fields[field] for field in atom.fields]
         codes = {f"c{column}": found.codes[:, column].copy() for column in range(len(fields))}
         work.engine.put(name, {**codes, "line": np.arange(len(found.rows))})
