@@ -170,7 +170,7 @@ def _similar(floor: float, values: Dictionary, own: _Parts, other: _Parts, direc
 
     def search(parts: Ints, groups: Ints) -> Iterator[Pairs]:
         for at, partners in candidates(own.values[parts], groups):
-            grades = spellings.similarity(own.values[parts[at]], other.values[partners])
+            grades = spellings.similarity(own.values[parts[at]], other.values[partners], floor)
             yield Pairs(at[grades >= floor], partners[grades >= floor], grades[grades >= floor])
 
     return search

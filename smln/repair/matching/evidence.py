@@ -93,31 +93,32 @@ def chance_levels(counts: Floats) -> Ints:
     return np.asarray((shares < _USUAL * counts[:, :ALIKE].sum(axis=1, keepdims=True)).sum(axis=1, keepdims=True))
 
 
-def dependences(columns: Sequence[Column], usual: Ints, one_table: bool) -> Floats:
-    """[i, j] is the chance that different things with one value in column i agree in j, or 0 if it is nothing special.
+def dependences(columns: Sequence[Column], usual: Ints, *, exact: bool, one_table: bool) -> Floats:
+    """[i, j] is the chance that different things that agree in column i agree in j, or 0 if it is nothing special.
 
     Neighbours share a city because they share a postcode, and that must not count twice. Here, two rows are different
-    things if they are unlike in two other columns.
+    things if they are unlike in two other columns. Without `exact`, they are alike in column i but not equal: two firms
+    with like names have like web addresses.
     """
     chances = np.zeros((len(columns), len(columns)))
     for i, column in enumerate(columns):
-        levels = levels_of(columns, *_sharing_a_value(column, one_table))
-        agree = agrees(levels)
+        left, right = _with_values_apart(column, 0 if exact else 1)
+        wanted = agrees(column.levels(left, right)) & ((left != right) | (not one_table))
+        levels = levels_of(columns, left[wanted], right[wanted])
         different = (levels <= usual).sum(axis=0) >= min(2, max(1, len(columns) - 2))
-        both = (agree & different).sum(axis=1)
+        both = (agrees(levels) & different).sum(axis=1)
         dependent = both > _DEPENDENT_SHARE * (levels.shape[1] + _PRIOR_PAIRS)
         chances[i] = dependent * both / max(1, different.sum())
     np.fill_diagonal(chances, 0)
     return chances
 
 
-def _sharing_a_value(column: Column, one_table: bool) -> tuple[Ints, Ints]:
-    """Some left rows, each with a random right row that has its value."""
+def _with_values_apart(column: Column, distance: int) -> tuple[Ints, Ints]:
+    """Some left rows, each with a random right row whose value comes this much later in the dictionary."""
     random = np.random.default_rng(0)
     order = np.argsort(column.right.codes, kind="stable")
-    ascending, codes = column.right.codes[order], column.left.codes
-    counts = np.bincount(ascending[ascending >= 0], minlength=len(column.left.values.texts) + 1)
-    rows = random.permutation(np.flatnonzero(counts[codes] > one_table))[:_DEPENDENCE_SAMPLE]
-    partners = order[np.searchsorted(ascending, codes[rows]) + random.integers(counts[codes[rows]])]
-    apart = (rows != partners) | (not one_table)
-    return rows[apart], partners[apart]
+    ascending, codes = column.right.codes[order], column.left.codes + distance
+    counts = np.bincount(ascending[ascending >= 0], minlength=len(column.left.values.texts) + distance + 1)
+    alone = column.left is column.right and not distance
+    rows = random.permutation(np.flatnonzero((column.left.codes >= 0) & (counts[codes] > alone)))[:_DEPENDENCE_SAMPLE]
+    return rows, order[np.searchsorted(ascending, codes[rows]) + random.integers(counts[codes[rows]])]

@@ -17,13 +17,12 @@ from rapidfuzz.process import cdist
 
 from smln.arrays import Ints, owners, ranges
 from smln.repair.keys import distinct, joined, run_starts
-from smln.repair.matching.similarity import ABBREVIATED, REORDERED, Spellings, Texts
+from smln.repair.matching.similarity import ABBREVIATED, REORDERED, SLACK, Spellings, Texts
 
 MAX_PAIRS = 50_000_000
 _MOST_COMPARED = 30_000_000  # pairs of texts that are simply all compared
 _LONGEST = (100, 100, 24)  # of the texts that lose no, one and two characters
 _WINDOW = 4
-_SLACK = 1e-6
 _BASE = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -64,7 +63,7 @@ def _compared(spellings: Spellings, left: Ints, right: Ints, floor: float) -> It
     if floor <= REORDERED and spellings.is_unsorted.any():
         searches.append((spellings.sorted_words, floor / REORDERED))
     for texts, least in searches:
-        cutoff = max(0, least - _SLACK)
+        cutoff = max(0, least - SLACK)
         grades = cdist(texts[left], texts[right], scorer=OSA.normalized_similarity, score_cutoff=cutoff)
         a, b = np.nonzero(grades)
         yield left[a], right[b]
@@ -84,25 +83,24 @@ def _blocked(spellings: Spellings, left: Ints, right: Ints, floor: float) -> Ite
     codes, total = np.flatnonzero(is_left | is_right), 0
     yield (both := np.flatnonzero(is_left & is_right)), both
     letters, words = spellings.letters[codes], spellings.sorted_words[codes]
-    for search in (_sharing_a_remainder(letters, floor), _sorted_together(letters, words)):
+    for search in (_sharing_a_remainder(letters, spellings.lengths[codes], floor), _sorted_together(letters, words)):
         for first, second in search:
             a, b = codes[first], codes[second]
             refuse_if_many(total := total + len(a))
-            alike = spellings.similarity(a, b) >= floor
+            alike = spellings.similarity(a, b, floor) >= floor
             for x, y in ((a, b), (b, a)):
                 wanted = alike & is_left[x] & is_right[y]
                 yield x[wanted], y[wanted]
 
 
-def _sharing_a_remainder(texts: Texts, floor: float) -> Iterator[tuple[Ints, Ints]]:
+def _sharing_a_remainder(texts: Texts, lengths: Ints, floor: float) -> Iterator[tuple[Ints, Ints]]:
     """Texts k edits apart become equal when each loses at most k characters. One length is taken at a time."""
-    lengths = np.fromiter(map(len, texts), np.int64, len(texts))
     bits = len(texts).bit_length()
     for kept in range(1, min(lengths.max(), _LONGEST[0]) + 1):
         entries: list[NDArray[np.integer[Any]]] = [np.zeros(0, np.uint64)]
         for lost, longest in enumerate(_LONGEST):
             at = np.flatnonzero(lengths == kept + lost)
-            if len(at) and kept + lost <= longest and kept >= floor * (kept + lost) - _SLACK:
+            if len(at) and kept + lost <= longest and kept >= floor * (kept + lost) - SLACK:
                 labels: NDArray[np.uint64] = at.astype(np.uint64)
                 characters = texts[at].astype(f"U{kept + lost}").view(np.uint32).reshape(len(at), -1)
                 entries += [(hashes >> bits << bits | labels).ravel() for hashes in _hashes(characters, lost)]

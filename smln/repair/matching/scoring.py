@@ -49,7 +49,9 @@ class Scorer:
         self._columns, self._sizes, self._one_table = columns, sizes, one_table
         self._chance = chance_counts(columns, sizes, one_table)
         self._usual = chance_levels(self._chance)
-        self._dependences = dependences(columns, self._usual, one_table)
+        exact, near = (dependences(columns, self._usual, exact=each, one_table=one_table) for each in (True, False))
+        self._together = exact.any(axis=0) | exact.any(axis=1)
+        self._dependences = np.where(exact > 0, exact, near)
         equal = self._chance[:, EQUAL] / (self._chance[:, :MISSING].sum(axis=1) + 1)
         self._rarest_first = np.argsort(equal, stable=True)
 
@@ -72,8 +74,7 @@ class Scorer:
 
         Somebody who has moved house is unlike only in columns that go together, and so is no relative of themselves.
         """
-        together = self._dependences.any(axis=0) | self._dependences.any(axis=1)
-        agree = agrees(pairs.levels)
+        together, agree = self._together, agrees(pairs.levels)
         related = (agree[together].sum(axis=0) >= 2) & ((pairs.levels <= self._usual)[~together].sum(axis=0) >= 2)
         shared = agree[:, related].sum(axis=1) > _SHARED * (related.sum() + _PRIOR_MATCHES)
         return related.astype(float), shared & (not shared.all())

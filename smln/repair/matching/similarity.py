@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from rapidfuzz.distance import OSA
 from rapidfuzz.process import cpdist
 
-from smln.arrays import Bools, Floats, Ints
+from smln.arrays import Bools, Floats, Ints, starts_of
 from smln.repair.cells import Dictionary
 
 Texts: TypeAlias = NDArray[np.object_]
@@ -26,6 +26,7 @@ Texts: TypeAlias = NDArray[np.object_]
 DEFAULT_FLOOR = 0.75  # one edit in four characters
 ABBREVIATED = 0.78
 REORDERED = 0.95
+SLACK = 1e-6  # keeps rounding from making a filter lose a pair that is exactly at the floor
 
 _LETTER = r"[^\W\d]"
 # Deleting the matches of one pattern abbreviates every line of a text.
@@ -61,17 +62,37 @@ class Spellings:
         # A text that is all punctuation is compared as it stands.
         self.letters: Texts = np.where(letters == "", texts, letters)
 
-    def similarity(self, left: Ints, right: Ints) -> Floats:
-        grades = _unedited_share(self.letters[left], self.letters[right])
-        at = np.flatnonzero((grades < REORDERED) & (self.is_unsorted[left] | self.is_unsorted[right]))
+    def similarity(self, left: Ints, right: Ints, floor: float = 0) -> Floats:
+        """A grade below the floor may come out lower still, which saves working it out."""
+        grades = (self.numbers[left] == self.numbers[right]).astype(float)
+        at = np.flatnonzero((grades == 0) & (self._may_reach(left, right, floor) if floor else True))
+        grades[at] = _unedited_share(self.letters[left[at]], self.letters[right[at]])
+        at = at[(grades[at] < REORDERED) & (self.is_unsorted[left[at]] | self.is_unsorted[right[at]])]
         reordered = _unedited_share(self.sorted_words[left[at]], self.sorted_words[right[at]])
         grades[at] = np.maximum(grades[at], REORDERED * reordered)
         at = np.flatnonzero((grades < ABBREVIATED) & (self._initials[left] == self._initials[right]))
-        if len(at):
+        if len(at) and floor <= ABBREVIATED:
             a, b = left[at], right[at]
             short = (self.abbreviations[:, a] == self.numbers[b]) | (self.abbreviations[:, b] == self.numbers[a])
             grades[at[short.any(axis=0)]] = ABBREVIATED
         return grades.round(9)  # so that 1 - 1/10 passes a floor of 0.9
+
+    def _may_reach(self, left: Ints, right: Ints, floor: float) -> Bools:
+        """Whatever the order of the words, each character that only one text has takes an edit."""
+        a, b, gap = self._alphabets[left], self._alphabets[right], self.lengths[left] - self.lengths[right]
+        edits = np.maximum(np.bitwise_count(a & ~b) - np.minimum(gap, 0), np.bitwise_count(b & ~a) + np.maximum(gap, 0))
+        return np.asarray(edits <= (1 - floor + SLACK) * np.maximum(self.lengths[left], self.lengths[right]))
+
+    @cached_property
+    def lengths(self) -> Ints:
+        return np.fromiter(map(len, self.letters), np.int32, len(self.letters))
+
+    @cached_property
+    def _alphabets(self) -> Ints:
+        """For each text, a bit for each of its characters. Under this modulus, no two of a-z and 0-9 share one."""
+        characters = np.frombuffer("".join(self.letters).encode("utf-32-le", "surrogatepass"), np.uint32)
+        bits = np.append(1 << (characters % 39).astype(np.int64), 0)
+        return np.asarray(np.bitwise_or.reduceat(bits, starts_of(self.lengths)[:-1]) * (self.lengths > 0))
 
     @cached_property
     def sorted_words(self) -> Texts:
@@ -100,8 +121,8 @@ class Spellings:
         return np.fromiter(map(hash, self.letters), np.int64, len(self.letters))
 
     @cached_property
-    def _initials(self) -> NDArray[np.str_]:
-        return self.letters.astype("U1")
+    def _initials(self) -> Ints:
+        return self.letters.astype("U1").view(np.int32)
 
     @cached_property
     def _index(self) -> dict[str, int]:
