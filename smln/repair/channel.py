@@ -94,6 +94,7 @@ class Reading:
     channel: Channel
     states: States
     explainers: Ints  # for each row, how many rules have other rows that speak for its value
+    hints: Floats  # for each state, evidence from outside the rules, in nats
 
     @cached_property
     def typos(self) -> Typos:
@@ -150,7 +151,7 @@ class Reading:
         fill = np.where(self._powers > 0, noise.blank, _UNPROMPTED_FILL)
         null = states.observed == NULL
         likelihood = np.where(null, np.where(states.own, 1, fill), np.where(states.own, right, errors[0] + errors[1]))
-        return np.asarray(np.log(likelihood) + self._powers * np.log(self._priors(chances)))
+        return np.asarray(np.log(likelihood) + self._powers * np.log(self._priors(chances)) + self.hints)
 
     def blame(self, errors: tuple[Floats, Floats], chances: Floats) -> tuple[Floats, Floats]:
         """Each state's chance, if it means that a value was spoiled, split between the two ways."""

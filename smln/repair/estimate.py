@@ -12,7 +12,7 @@ from smln.graph.blocks import RESERVED_SLOTS
 from smln.repair.cells import UNSEEN, Options, Task
 from smln.repair.channel import Channel, Noise, Reading, learned_slips
 from smln.repair.links import Link
-from smln.repair.messages import RuleMessages, TermMessages
+from smln.repair.messages import Damping, RuleMessages, TermMessages
 from smln.repair.states import Runs, States
 from smln.repair.wiring import Wiring, wire
 
@@ -23,7 +23,7 @@ _EXCEPTIONS_PER_ERROR = 0.02
 _SINKING = 0.8
 _PRIOR_ROWS = 20
 _MOST_EXCEPTIONS = 0.9
-_UNDAMPED_SWEEPS, _DAMPING = 2, 0.3
+_UNDAMPED_SWEEPS, _DAMPING = 1, 0.3
 _SETTLED = 2e-3  # mean change in a cell's chances
 
 
@@ -98,6 +98,8 @@ class _Learner:
         surprise = surprises(start.channels) if task.constraints else []
         self._terms = TermMessages([terms for rule in task.constraints for terms in rule.terms(options, surprise)])
         self._apply()
+        for rule, rates, fixed in zip(self._rules, self._rates, self._fixed, strict=True):
+            rule.listen(rates, fixed)
 
     def _apply(self) -> None:
         """Bring the scores into line with the parameters."""
@@ -121,7 +123,7 @@ class _Learner:
         if self._terms:
             self._sweep_terms(damping)
         for rule, rates, fixed in zip(self._rules, self._rates, self._fixed, strict=True):
-            rule.sweep(rates, fixed, damping)
+            rule.sweep(rates, fixed, Damping(damping, damping))
         before, self._chances = self._chances, [c.chances(s) for c, s in zip(self._cells, self._scores, strict=True)]
         moved = (
             np.abs(old - new).sum() / max(len(c), 1)

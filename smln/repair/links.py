@@ -43,6 +43,10 @@ class Link:
     homes: tuple[Ints, ...]  # for each side, each row's group or NOWHERE
     polls: tuple[Poll, ...]
 
+    @property
+    def is_anchored(self) -> bool:
+        return any(len(poll.anchors) for poll in self.polls)
+
     def groups_of(self, keys: Ints) -> tuple[Ints, int]:
         """The group of each row of codes, and the number of groups once those that no row has yet are added."""
         if keys.shape[1] <= 1:

@@ -28,6 +28,14 @@ def bonus(exception: float, shares: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
+class Damping:
+    """The share of each old message that is kept."""
+
+    cells: float
+    groups: float
+
+
+@dataclass(frozen=True)
 class _Groups:
     """Unnormalised beliefs, with each group's largest at 1 and set apart, so that the rest keep their precision."""
 
@@ -76,13 +84,17 @@ class RuleMessages:
         """The expected number of doubtful rows that are exceptions, as of the last sweep."""
         return sum(self._exceptions[target])
 
-    def sweep(self, rates: Sequence[float], fixed: Sequence[Floats], damping: float) -> None:
+    def listen(self, rates: Sequence[float], fixed: Sequence[Floats]) -> None:
+        """Let the groups hear their rows. Only a rule with trusted cells has anything to tell the cells yet."""
+        self.sweep(rates, fixed, Damping(cells=0.0 if self.wiring.link.is_anchored else 1.0, groups=0.0))
+
+    def sweep(self, rates: Sequence[float], fixed: Sequence[Floats], damping: Damping) -> None:
         for side, gates in enumerate(self.wiring.gates):
             if len(gates.rows):
                 self._sweep_side(side, gates, rates, fixed, damping)
 
     def _sweep_side(
-        self, side: int, gates: Gates, rates: Sequence[float], fixed: Sequence[Floats], damping: float
+        self, side: int, gates: Gates, rates: Sequence[float], fixed: Sequence[Floats], damping: Damping
     ) -> None:
         ballots = self.wiring.ballots
         fits = [self._fit(side, target, rates[target], fixed[target]) for target in range(len(ballots))]
@@ -106,9 +118,9 @@ class RuleMessages:
         """The chances of a field's states without this rule's message, and then 1, for FIXED."""
         return np.append(self._cells[field].chances(self._scores[field] - self._to_cells.get((side, place), 0)), 1)
 
-    def _send(self, side: int, place: int, field: int, ratios: Floats, damping: float) -> None:
+    def _send(self, side: int, place: int, field: int, ratios: Floats, damping: Damping) -> None:
         old = self._to_cells.get((side, place), 0)
-        step = (1 - damping) * (np.log(np.maximum(ratios, _TINY)) - old)
+        step = (1 - damping.cells) * (np.log(np.maximum(ratios, _TINY)) - old)
         self._scores[field] += step
         self._to_cells[side, place] = old + step
 
@@ -124,7 +136,7 @@ class RuleMessages:
         cell = self._cavity(side, -1 - target, voters.field)[voters.states]
         return _Fit(cell, lift, rate + totals(voters.voter, cell * lift, count))
 
-    def _answer(self, side: int, target: int, rate: float, fit: _Fit, is_open: Floats, damping: float) -> None:
+    def _answer(self, side: int, target: int, rate: float, fit: _Fit, is_open: Floats, damping: Damping) -> None:
         """Send each row's messages to its target cell and to the groups that it may be in."""
         ballot = self.wiring.ballots[target]
         voters, scale = ballot.sides[side], is_open / fit.weight
@@ -134,7 +146,7 @@ class RuleMessages:
         self._send(side, -1 - target, voters.field, (closed + inside)[1:], damping)
         base = np.maximum(1 - is_open, 0) + scale * rate
         message = np.log1p((scale * (1 - rate) / base)[voters.voter] * fit.cell / voters.shares)
-        self._to_groups[target][side] += (1 - damping) * (message - self._to_groups[target][side])
+        self._to_groups[target][side] += (1 - damping.groups) * (message - self._to_groups[target][side])
         self._exceptions[target][side] = rate * float(scale[ballot.in_company[voters.groups]].sum())
 
 

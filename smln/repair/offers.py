@@ -78,8 +78,7 @@ class _View:
         return self.wiring.link.polls[target].bound[self.side]
 
     def _first(self, target: int) -> Ints:
-        """The value that each group would give to a row of this side."""
-        return np.where(self.tallies[target].open_to[self.side], self.tallies[target].first, NULL)
+        return self.tallies[target].expected(self.side)
 
     def values(self, target: int, rows: Ints, groups: Ints) -> Offers:
         """The leading values of each row's own group, and of these other groups for these rows."""
@@ -96,13 +95,10 @@ class _View:
 
     @cached_property
     def _dissent(self) -> list[Bools]:
-        """For each target, the rows whose value is not clearly that of their group."""
-        dissent = []
-        for target, tally in enumerate(self.tallies):
-            first, codes = self._first(target), self._channel(target).field.codes
-            expected = np.where(tally.tied & (first >= 0), UNSEEN, first)[self._home]
-            dissent.append((expected != codes) & (expected != NULL) & (codes != NULL) & self._bound(target))
-        return dissent
+        return [
+            tally.dissent(self.side, self._home, self._channel(target).field.codes) & self._bound(target)
+            for target, tally in enumerate(self.tallies)
+        ]
 
     @cached_property
     def _sizes(self) -> Floats:

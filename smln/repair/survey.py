@@ -7,16 +7,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from smln.arrays import Bools, Ints
+from smln.arrays import Bools, Floats, Ints
 from smln.errors import Origin
+from smln.repair.analogies import Analogies, analogies
 from smln.repair.cells import Offers, Task
 from smln.repair.channel import Channel, Reading, first_channel
 from smln.repair.estimate import Estimate, Parameters, estimate, options_of
-from smln.repair.keys import distinct, packed
+from smln.repair.keys import distinct, found, packed
 from smln.repair.links import Link, link_for
 from smln.repair.offers import rule_offers, word_offers
 from smln.repair.spelling import USUAL_SLIPS
-from smln.repair.states import acceptable, states_for
+from smln.repair.states import States, acceptable, states_for
 from smln.repair.suspects import Inquiry, Suspect
 from smln.repair.tally import tallies
 
@@ -27,7 +28,7 @@ _INQUIRIES = 2
 
 
 def survey(task: Task) -> tuple[Estimate, tuple[Suspect, ...], list[tuple[Origin, Offers]]]:
-    """The final beliefs, the rules found false, and what each constraint offered."""
+    """The final beliefs, the rules found false, and the offers that name their rule."""
     links = sorted((link_for(rule, task.fields) for rule in task.agreements), key=lambda link: _turn(link, task))
     targets = {field for link in links for side in link.sides for field in side.targets}
     keys = {field for link in links for side in link.sides for field in side.keys}
@@ -45,7 +46,7 @@ def survey(task: Task) -> tuple[Estimate, tuple[Suspect, ...], list[tuple[Origin
             break
         suspects += [suspect for new, _ in findings for suspect in new]
         links = [link.without(exempt, task.fields) for link, (_, exempt) in zip(links, findings, strict=True)]
-    return rounds.estimate, tuple(suspects), rounds.from_constraints
+    return rounds.estimate, tuple(suspects), rounds.reasons
 
 
 def _turn(link: Link, task: Task) -> tuple[bool, list[list[tuple[str, str]]]]:
@@ -55,7 +56,7 @@ def _turn(link: Link, task: Task) -> tuple[bool, list[list[tuple[str, str]]]]:
     """
     parts = (part for side in link.sides for part in (side.keys, side.targets))
     names = [[(task.fields[field].table, task.fields[field].name) for field in part] for part in parts]
-    return not any(len(poll.anchors) for poll in link.polls), names
+    return not link.is_anchored, names
 
 
 def hard_fields(task: Task) -> set[int]:
@@ -77,51 +78,56 @@ class _Rounds:
         self, task: Task, links: Sequence[Link], channels: tuple[Channel, ...], words: Sequence[Offers]
     ) -> None:
         self.task, self.links, self._words = task, links, words
-        self.from_constraints: list[tuple[Origin, Offers]] = []
+        self._from_constraints: list[tuple[Origin, Offers]] = []
+        self._analogies: list[Analogies] = []
         self._explainers = [np.zeros(len(field.codes), np.int16) for field in task.fields]
         for link in links:
             for poll in link.polls:
                 for side, field in enumerate(poll.fields):
                     self._explainers[field] += link.has_company(poll, side)
-        self._seen = self._gathered([])
         start = Parameters(channels, USUAL_SLIPS, tuple((0.0,) * len(link.polls) for link in links))
-        self._advance(start, self._seen, self._seen, 0)
-        self.estimate = replace(self.estimate, parameters=start)
+        self._advance(start, self._gathered([]), self._gathered([]), 0)
+        self.estimate: Estimate = replace(self.estimate, parameters=start)
+        for link, counted in zip(links, self.tallies, strict=True):
+            self._analogies += analogies(link, counted, channels)
+
+    @property
+    def reasons(self) -> list[tuple[Origin, Offers]]:
+        """The offers that a rule speaks for without a group to show for it."""
+        return [*self._from_constraints, *((each.origin, each.offers) for each in self._analogies)]
 
     def run(self) -> None:
-        for _ in range(_ROUNDS):
+        seen = self._gathered([])
+        for round_ in range(_ROUNDS):
             offered, outside = self._offers()
-            seen = [distinct(np.concatenate(parts)) for parts in zip(self._seen, offered, outside, strict=True)]
-            before, after = (sum(map(len, each)) for each in (self._seen, seen))
-            if after - before <= _FEW_NEW * before and self._settled:
+            before = sum(map(len, seen))
+            seen = [distinct(np.concatenate(parts)) for parts in zip(seen, offered, outside, strict=True)]
+            # The second round is the first to use learned frequencies, so it is worth having even with nothing new.
+            if sum(map(len, seen)) - before <= _FEW_NEW * before and round_ != 1:
                 break
-            self._seen = seen
-            kept = [
-                packed(states.rows, states.codes)[keep & ~states.own]
-                for states, keep in zip(self.estimate.states, worth_keeping(self.task, self.estimate), strict=True)
+            kept = zip(self.estimate.states, worth_keeping(self.task, self.estimate), offered, strict=True)
+            offered = [
+                np.append(packed(states.rows, states.codes)[keep & ~states.own], new) for states, keep, new in kept
             ]
-            self._advance(
-                self.estimate.parameters,
-                [np.append(*pair) for pair in zip(kept, offered, strict=True)],
-                outside,
-                _SWEEPS,
-            )
-            self._settled = before > 0
-
-    _settled = True
+            self._advance(self.estimate.parameters, offered, outside, _SWEEPS)
 
     def _offers(self) -> tuple[list[Ints], list[Ints]]:
+        """For each field, packed: the offers from within this model, and those from other rules."""
         beliefs = self.estimate
-        offers = list(self._words)
+        offers = [*self._words, *(each.offers for each in self._analogies)]
         for wiring, counted in zip(beliefs.wirings, self.tallies, strict=True):
             offers += rule_offers(wiring, counted, beliefs.parameters.channels, beliefs.chances)
         options = options_of(beliefs.states)
-        self.from_constraints += [
-            (rule.origin, each) for rule in self.task.constraints for each in rule.offers(options)
-        ]
-        return self._gathered(offers), self._gathered(
-            [*self.task.proposed, *(each for _, each in self.from_constraints)]
-        )
+        self._from_constraints += [(rule.origin, new) for rule in self.task.constraints for new in rule.offers(options)]
+        outside = [*self.task.proposed, *(each for _, each in self._from_constraints)]
+        return self._gathered(offers), self._gathered(outside)
+
+    def _hints(self, field: int, states: States) -> Floats:
+        hints = np.zeros(len(states.rows))
+        for each in (each for each in self._analogies if each.offers.field == field):
+            index = found(packed(each.offers.rows, each.offers.codes), packed(states.rows, states.codes))
+            hints = np.maximum(hints, np.append(each.evidence, 0)[index])
+        return hints
 
     def _gathered(self, offers: Sequence[Offers]) -> list[Ints]:
         none = np.zeros(0, np.int32)
@@ -136,14 +142,14 @@ class _Rounds:
 
     def _advance(self, parameters: Parameters, offered: Sequence[Ints], outside: Sequence[Ints], sweeps: int) -> None:
         hard = hard_fields(self.task)
-        readings = [
-            Reading(
-                channel, states_for(channel.field, offered[field], outside[field], unseen=field not in hard), explainers
-            )
-            for field, (channel, explainers) in enumerate(zip(parameters.channels, self._explainers, strict=True))
-        ]
+        readings = []
+        for field, channel in enumerate(parameters.channels):
+            states = states_for(channel.field, offered[field], outside[field], unseen=field not in hard)
+            readings.append(Reading(channel, states, self._explainers[field], self._hints(field, states)))
         self.estimate = estimate(self.task, self.links, readings, parameters, sweeps)
-        self.tallies = [tallies(wiring, self.task.fields, self.estimate.chances) for wiring in self.estimate.wirings]
+        self.tallies = [
+            tallies(wiring, self.estimate.states, self.estimate.chances) for wiring in self.estimate.wirings
+        ]
 
 
 def _findings(rounds: _Rounds, index: int) -> tuple[list[Suspect], list[list[Bools]]]:

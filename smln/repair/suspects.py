@@ -26,7 +26,7 @@ _NO_BETTER_THAN_CHANCE = 0.1  # Cohen's kappa
 _SEVERAL = 5
 _SLICE_EVIDENCE, _GROUP_EVIDENCE = 20.0, 10.0  # nats
 _SAME_TYPO = 0.05  # the chance that two typos of one value are alike
-_RIVAL = 0.2  # of the leading value's rows
+_RIVAL, _CLOSE_RIVAL = 0.2, 0.5  # of the leading value's rows
 _NATIVE = 0.5  # of all the rows with a value
 _MOST_SLICES = 20
 
@@ -188,10 +188,11 @@ def _clusters(sample: Sample, channel: Channel) -> _Clusters:
     )
     repeats, mean = counts - 1, np.maximum(in_group - 1, 1) * chance
     evidence = np.where(repeats > mean, repeats * np.log(np.maximum(repeats, 1) / mean) - repeats + mean, 0)
-    rival = counts >= _RIVAL * (np.bincount(sample.groups)[groups] - in_group)
+    leading = np.bincount(sample.groups)[groups] - in_group
+    rival, close = counts >= _RIVAL * leading, counts >= _CLOSE_RIVAL * leading
     # A wrong value that is copied or filled in by default strikes in bursts too, but it is commoner elsewhere.
     native = counts >= _NATIVE * np.bincount(sample.codes)[codes]
-    splits = native & rival & (counts >= _SEVERAL) & (evidence > _GROUP_EVIDENCE)
+    splits = (native & rival | close & ~near) & (counts >= _SEVERAL) & (evidence > _GROUP_EVIDENCE)
     return _Clusters(groups, codes, counts, near, mean, native & (rival | ~near), splits)
 
 

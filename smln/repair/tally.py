@@ -8,9 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from smln.arrays import Bools, Floats, Ints
-from smln.repair.cells import NULL, Field
+from smln.repair.cells import NULL, UNSEEN, Field
 from smln.repair.keys import best, found, run_starts, totals, unpacked
 from smln.repair.links import Link
+from smln.repair.states import States
 from smln.repair.wiring import Ballot, Wiring
 
 _MOST_LEADERS = 4
@@ -31,45 +32,67 @@ class Tally:
     anchored: Bools
     open_to: tuple[Bools, ...]  # for each side, the groups in which a row would have company
 
+    def expected(self, side: int) -> Ints:
+        """The value that each group would give to a row of this side, or NULL."""
+        return np.where(self.open_to[side], self.first, NULL)
 
-def tallies(wiring: Wiring, fields: Sequence[Field], chances: Sequence[Floats]) -> list[Tally]:
+    def dissent(self, side: int, groups: Ints, codes: Ints) -> Bools:
+        """Which cells have a value that is not clearly their group's."""
+        first = self.expected(side)
+        expected = np.where(self.tied & (first != NULL), UNSEEN, first)[groups]
+        return np.asarray((expected != codes) & (expected != NULL) & (codes != NULL))
+
+
+def tallies(wiring: Wiring, states: Sequence[States], chances: Sequence[Floats]) -> list[Tally]:
     is_open = [gates.chances(chances) for gates in wiring.gates]
-    return [_tally(wiring, ballot, fields, is_open, chances) for ballot in wiring.ballots]
+    as_read = [each.own.astype(np.float64) for each in states]
+    fields, result = [each.field for each in states], []
+    for ballot in wiring.ballots:
+        pairs, believed = _votes(ballot, is_open, chances)
+        read = sum(_votes(ballot, is_open, as_read)[1])
+        anchors = _anchors(wiring.link, ballot, fields)
+        usable = np.append(fields[ballot.poll.fields[0]].values.fits, [False, False])[unpacked(pairs)[1]]
+        result.append(_tally(pairs, believed, read, usable, anchors, wiring.group_count + 1))
+    return result
 
 
-def _tally(
-    wiring: Wiring, ballot: Ballot, fields: Sequence[Field], is_open: Sequence[Floats], chances: Sequence[Floats]
-) -> Tally:
-    poll, count = ballot.poll, wiring.group_count + 1
-    apart = sum(side.settled for side in ballot.sides) > 0
+def _votes(ballot: Ballot, is_open: Sequence[Floats], chances: Sequence[Floats]) -> tuple[Ints, list[Floats]]:
+    """The (group, value) of the ballot and of the groups that it leaves out, with each side's votes for them."""
+    apart = np.any([side.settled > 0 for side in ballot.sides], axis=0)
     apart[ballot.known] = False
-    pairs, by_side = np.concatenate([ballot.pairs, poll.pairs[apart]]), []
+    by_side = []
     for side, gates in zip(ballot.sides, is_open, strict=True):
         weights = gates[side.gates][side.voter] * np.append(chances[side.field], 1)[side.states]
-        by_side.append(
-            np.append(ballot.settled(side) + totals(side.choices, weights, len(ballot.pairs)), side.settled[apart])
-        )
-    groups, codes = unpacked(pairs)
-    votes = sum(by_side) * np.append(fields[poll.fields[0]].values.fits, [False, False])[codes]
+        inside = ballot.settled(side) + totals(side.choices, weights, len(ballot.pairs))
+        by_side.append(np.append(inside, side.settled[apart]))
+    return np.append(ballot.pairs, ballot.poll.pairs[apart]), by_side
+
+
+def _tally(pairs: Ints, by_side: Sequence[Floats], read: Floats, usable: Bools, anchors: Ints, count: int) -> Tally:  # noqa: PLR0913, PLR0917
+    groups, votes, anchor_groups = unpacked(pairs)[0], np.sum(by_side, axis=0) * usable, unpacked(anchors)[0]
+    sizes, anchored = totals(groups, votes, count), np.bincount(anchor_groups, minlength=count) > 0
     present = [totals(groups, each, count) > _LEAST_VOTES for each in by_side]
-    sizes = totals(groups, votes, count)
-    anchors = _anchors(wiring.link, ballot, fields)
-    anchored = np.bincount(unpacked(anchors)[0], minlength=count) > 0
-    if len(anchors):
-        free = ~anchored[groups]
-        weight = 1 + totals(found(anchors, pairs) + 1, votes, len(anchors) + 1)[1:] / (1 + sizes[unpacked(anchors)[0]])
-        groups, codes = unpacked(np.append(pairs[free], anchors))
-        votes = np.append(votes[free], weight)
-    most = np.zeros(count)
-    np.maximum.at(most, groups, votes)
-    leading = np.flatnonzero(votes >= np.maximum(_LEAST_SHARE * most, _LEAST_VOTES)[groups])
-    leading = leading[best(groups[leading], votes[leading], _MOST_LEADERS)]
+    open_to = tuple(each | (anchored & (len(present) == 1)) for each in reversed(present))
+    # Anchors displace all other values, and each counts for about the same.
+    free = ~anchored[groups]
+    backing = totals(found(anchors, pairs) + 1, votes, len(anchors) + 1)[1:] / (1 + sizes[anchor_groups])
+    groups, codes = unpacked(np.append(pairs[free], anchors))
+    votes, read = np.append(votes[free], 1 + backing), np.append((read * usable)[free], backing)
+    # The votes as read keep their say, or a value that once won a group by mistake would keep it as more rows joined.
+    shares = _of_most(groups, votes, count)
+    leading = np.flatnonzero((shares >= _LEAST_SHARE) | ((_of_most(groups, read, count) >= _NEARLY) & (read > 1)))
+    leading = leading[best(groups[leading], shares[leading], _MOST_LEADERS)]
     groups, codes = groups[leading], codes[leading]
     first, starts = np.full(count, NULL, np.int32), run_starts(groups)
     first[groups[starts]] = codes[starts]
-    tied = totals(groups, votes[leading] >= _NEARLY * most[groups], count) > 1
-    open_to = tuple(each | (anchored & (len(present) == 1)) for each in reversed(present))
-    return Tally(groups, codes, first, sizes, tied, anchored, open_to)
+    return Tally(groups, codes, first, sizes, totals(groups, shares[leading] >= _NEARLY, count) > 1, anchored, open_to)
+
+
+def _of_most(groups: Ints, votes: Floats, count: int) -> Floats:
+    """Each value's votes as a share of the most in its group."""
+    most = np.full(count, _LEAST_VOTES / _LEAST_SHARE)
+    np.maximum.at(most, groups, votes)
+    return np.asarray(votes / most[groups])
 
 
 def _anchors(link: Link, ballot: Ballot, fields: Sequence[Field]) -> Ints:
