@@ -64,6 +64,27 @@ OPERATORS = _table(
     ("[](T[] int) T", "{0}[greatest({1}, 0)]", ""),
 )
 
+
+def _given_second(function: str) -> str:
+    """DuckDB would pass over a null separator."""
+    return f"(CASE WHEN {{1}} IS NOT NULL THEN {function}({{0}}, {{1}}) END)"
+
+
+def _by_character(function: str) -> str:
+    """DuckDB compares texts byte by byte, so other characters than ASCII are given one-byte stand-ins first."""
+    shared = "array_to_string(list_sort(list_intersect(string_split({0}, ''), string_split({1}, ''))), '')"
+    codes = f"left(array_to_string(list_transform(range(3, 128), lambda c: chr(c::INTEGER)), ''), length({shared}))"
+    first, second = (
+        f"translate({text}, {shared} || {text}, {codes} || repeat(chr({unshared}), length({text})))"
+        for text, unshared in (("{0}", 1), ("{1}", 2))
+    )
+    return (
+        f"(CASE WHEN strlen({{0}} || {{1}}) = length({{0}} || {{1}}) THEN {function}({{0}}, {{1}})"
+        f" WHEN length({shared}) > 125 THEN error('the texts have more than 125 different characters in common')"
+        f" ELSE {function}({first}, {second}) END)"
+    )
+
+
 _DATE_PARTS = {"year": "year", "month": "month", "day": "day", "weekday": "isodow", "hour": "hour", "minute": "minute"}
 
 FUNCTIONS = _table(
@@ -99,7 +120,11 @@ FUNCTIONS = _table(
     ("substr(text int int) text", "substr({0}, {1}, {2})", "That many characters from that one on."),
     ("left(text int) text", "left({0}, {1})", "The first characters."),
     ("right(text int) text", "right({0}, {1})", "The last characters."),
-    ("lpad(text int text) text", "lpad({0}, CAST(greatest({1}, length({0})) AS INTEGER), {2})", "Padded on the left."),
+    (
+        "lpad(text int text) text",
+        "(left(repeat({2}, {1}), greatest({1} - length({0}), 0)) || {0})",
+        "Padded on the left.",
+    ),
     ("replace(text text text) text", "replace({0}, {1}, {2})", "With every occurrence replaced."),
     ("reverse(text) text", "reverse({0})", "Backwards."),
     ("strpos(text text) int", "strpos({0}, {1})", "Where the second starts in the first, from 1; else 0."),
@@ -107,7 +132,7 @@ FUNCTIONS = _table(
     ("starts_with(text text) bool", "starts_with({0}, {1})", "Whether the first starts with the second."),
     ("ends_with(text text) bool", "ends_with({0}, {1})", "Whether the first ends with the second."),
     ("concat(text...) text", "concat({all})", "Joined, skipping nulls. `||` gives null instead."),
-    ("split(text text) text[]", "string_split({0}, {1})", "The parts between separators."),
+    ("split(text text) text[]", _given_second("string_split"), "The parts between separators."),
     ("regexp_matches(text text) bool", "regexp_matches({0}, {1})", "Whether the pattern (RE2) matches any part."),
     (
         "regexp_extract(text text) text",
@@ -125,7 +150,7 @@ FUNCTIONS = _table(
         "regexp_replace({0}, {1}, {2}, 'g')",
         "With every match replaced; `\\\\1` is the first group.",
     ),
-    ("regexp_split(text text) text[]", "regexp_split_to_array({0}, {1})", "The parts between matches."),
+    ("regexp_split(text text) text[]", _given_second("regexp_split_to_array"), "The parts between matches."),
     *(
         (f"{name}(timestamp) int", f"{part}({{0}})", "Monday is 1." if name == "weekday" else f"The {name}.")
         for name, part in _DATE_PARTS.items()
@@ -134,8 +159,12 @@ FUNCTIONS = _table(
     ("parse_date(text text) date", "CAST(try_strptime({0}, {1}) AS DATE)", "Read by a `strptime` format; else null."),
     ("format_date(timestamp text) text", "strftime({0}, {1})", "Written in a `strftime` format."),
     ("epoch(timestamp) float", "epoch({0})", "Seconds since the start of 1970."),
-    ("levenshtein(text text) int", "levenshtein({0}, {1})", "The fewest edits of one character between the two."),
-    ("jaro_winkler(text text) float", "jaro_winkler_similarity({0}, {1})", "Jaro-Winkler similarity, from 0 to 1."),
+    ("levenshtein(text text) int", _by_character("levenshtein"), "The fewest one-character edits between the two."),
+    (
+        "jaro_winkler(text text) float",
+        _by_character("jaro_winkler_similarity"),
+        "Jaro-Winkler similarity, from 0 to 1.",
+    ),
     (
         "jaccard(T[] T[]) float",
         "(len(list_intersect({0}, {1})) / nullif(len(list_distinct({0} || {1})), 0))",
@@ -146,7 +175,7 @@ FUNCTIONS = _table(
     ("contains(T[] T) bool", "list_contains({0}, {1})", "Whether the array holds the value."),
     ("slice(T[] int int) T[]", "list_slice({0}, {1}, {2})", "The elements from one index to another, inclusive."),
     ("sort(T[]) T[]", "list_sort({0})", "In ascending order."),
-    ("array_to_string(text[] text) text", "array_to_string({0}, {1})", "Joined by a separator."),
+    ("array_to_string(text[] text) text", _given_second("array_to_string"), "Joined by a separator."),
     ("range(int int) int[]", "range({0}, {1})", "The integers from the first up to, but without, the second."),
     ("unnest(T[]) T", "", "Each element in turn: the rule matches once for each."),
 )
@@ -175,7 +204,9 @@ def cast_sql(source: Type, target: Type) -> str | None:
     if source == TEXT:
         return from_text("\0", target).replace("{", "{{").replace("}", "}}").replace("\0", "{0}")
     if (source, target) == (FLOAT, INT):
-        return "CAST(round({0}) AS BIGINT)"
+        return "TRY_CAST(round({0}) AS BIGINT)"
+    if (source.element, target.element) == (FLOAT, INT) and source.array and target.array:
+        return 'list_transform({0}, lambda "$item": TRY_CAST(round("$item") AS BIGINT))'
     families = ({BOOL, INT, FLOAT}, {DATE, TIMESTAMP})
     related = source.array == target.array and any({source.element, target.element} <= kin for kin in families)
     if related or target == TEXT or (source.array and target == Type("text", array=True)):

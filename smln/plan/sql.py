@@ -84,7 +84,7 @@ class Select:
                 return self.variables[value.name]
             case Const():
                 typed_by_cast = value.type == INT or (value.value is None and value.type != NULL)
-                return literal(value.value) + f"::{value.type.sql}" * typed_by_cast
+                return f"{literal(value.value)}::{value.type.sql}" if typed_by_cast else literal(value.value)
             case Exists():
                 return f"EXISTS ({Select(self._tables, self).matching(value.body).query([])})"
             case Collect():
