@@ -106,3 +106,35 @@ def test_a_damaged_program_runs_or_gets_a_message_with_a_place(monkeypatch):
         text = mutant(Random(seed))
         for found in diagnostics(text):
             assert found.spans and found.code != "rule-failed", f"{text}\n{found}"
+
+
+TABLE = "@output A(name text, born date).\n"
+FUNCTION = 'function f over (x int) returns int implementation "f.py:f".\n@output A(f(1)).\n'
+SURROUNDINGS = {
+    "ambiguous-cell": (TABLE, {"input/A.csv": b"name,born\nAda,03/04/2024\n"}, {}),
+    "ambiguous-column": (TABLE, {"input/A.csv": b"Name,NAME,born\na,b,\n"}, {}),
+    "ambiguous-input": (TABLE, {"input/A.csv": b"name,born\n", "input/A.tsv": b"name\tborn\n"}, {}),
+    "bad-cell": (TABLE, {"input/A.csv": b"name,born\nAda,soon\n"}, {}),
+    "bad-encoding": (TABLE, {"input/A.csv": b"name,born\nRen\xe9e,\n"}, {}),
+    "bad-option": ("@output A(1).\n", {}, {"sweeps": 0}),
+    "bad-output": ("@output A(1).\n", {"out": b""}, {"out": "out"}),
+    "bad-quote": (TABLE, {"input/A.csv": b'name,born\n"Ada,\n'}, {}),
+    "function-failed": (FUNCTION, {}, {"functions": {"f": lambda x: x // 0}}),
+    "missing-column": (TABLE, {"input/A.csv": b"name,bron\nAda,\n"}, {}),
+    "missing-function": (FUNCTION, {}, {}),
+    "null-key": ("@output A(@key id int, n int).\n", {"input/A.csv": b"id,n\n,1\n"}, {}),
+    "ragged-row": (TABLE, {"input/A.csv": b"name,born\nAda,,1,2\n"}, {}),
+    "unknown-backend": ("A?(x int). @weight(1) A(1).\n", {}, {"backend": "gibs"}),
+    "unknown-input": (TABLE, {}, {"inputs": {"A": [], "B": []}}),
+    "unreadable-input": (f'@input("absent.csv") {TABLE}', {}, {}),
+}
+
+
+@pytest.mark.parametrize("code", SURROUNDINGS)
+def test_one_mistake_in_a_file_or_option_gives_one_error(code, monkeypatch, tmp_path):
+    text, files, options = SURROUNDINGS[code]
+    monkeypatch.chdir(tmp_path)
+    Path("input").mkdir()
+    for name, content in files.items():
+        Path(name).write_bytes(content)
+    assert [each.code for each in diagnostics(text, **options)] == [code]
