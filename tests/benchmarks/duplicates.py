@@ -12,7 +12,9 @@ import sys
 import tempfile
 from itertools import accumulate, combinations
 from pathlib import Path
+from unittest import mock
 
+import numpy as np
 import pandas as pd
 
 from tests.benchmarks.timing import print_table, time_command, time_smln
@@ -155,7 +157,9 @@ def _measured(kind, table, things):
         folder = Path(name)
         table[_columns(kind)].to_csv(folder / "rows.csv", index_label="id")
         (folder / "same.ddl").write_text(_program(kind))
-        runs = {"smln": (time_smln("run", folder / "same.ddl", "-o", folder / "out"), "out/Same.clusters.csv")}
+        runs = {
+            "smln": (time_smln("run", folder / "same.ddl", "--quiet", "--out", folder / "out"), "out/Same.clusters.csv")
+        }
         if importlib.util.find_spec("splink"):
             command = sys.executable, "-m", __spec__.name, "--splink", kind, folder
             runs["Splink"] = time_command(*command), "splink.csv"
@@ -166,10 +170,26 @@ def _measured(kind, table, things):
             yield {"table": kind, "rows": len(table), "tool": tool, **scores, **vars(timing)}
 
 
+def _search_recall(kind, table):
+    """The share of alike pairs of distinct texts that the search for large tables finds, against trying all pairs."""
+    from smln.repair.matching.neighbours import neighbours
+    from smln.repair.matching.similarity import DEFAULT_FLOOR, Spellings
+
+    for name in dict.fromkeys(word[:-1] for rule in RULES[kind] for word in rule.split() if "~" in word):
+        texts = np.array(sorted(set(table[name].dropna())), object)
+        spellings, codes = Spellings(texts), np.arange(len(texts))
+        left, counts = codes[:: 1 + len(codes) // 1000], []
+        for most in (np.inf, 0):
+            with mock.patch("smln.repair.matching.neighbours._MOST_COMPARED", most):
+                counts.append(np.count_nonzero(np.not_equal(*neighbours(spellings, left, codes, DEFAULT_FLOOR))))
+        yield {"table": kind, "column": name, "texts": len(texts), "pairs": counts[0], "recall": counts[1] / counts[0]}
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("rows", nargs="*", type=int, default=[5000, 50_000])
     parser.add_argument("--febrl", nargs=2, type=Path)
+    parser.add_argument("--recall", action="store_true", help="measure only what blocking on `~` misses")
     parser.add_argument("--splink", nargs=2, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.splink:
@@ -180,7 +200,10 @@ def main():
         cases = [("febrl", table.reset_index(), truth.person[table.index])]
     else:
         cases = ((kind, *simulated(kind, rows)) for kind in ("people", "companies") for rows in options.rows)
-    print_table("Duplicates, as whole processes", [row for case in cases for row in _measured(*case)])
+    if options.recall:
+        print_table("The search for alike texts", [row for case in cases for row in _search_recall(*case[:2])])
+    else:
+        print_table("Duplicates, as whole processes", [row for case in cases for row in _measured(*case)])
 
 
 if __name__ == "__main__":

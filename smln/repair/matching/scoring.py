@@ -51,7 +51,7 @@ class Scorer:
         self._usual = chance_levels(self._chance)
         exact, near = (dependences(columns, self._usual, exact=each, one_table=one_table) for each in (True, False))
         self._together = exact.any(axis=0) | exact.any(axis=1)
-        self._dependences = np.where(exact > 0, exact, near)
+        self._dependences = np.where(exact > 0, exact, np.maximum(near, near.T))
         equal = self._chance[:, EQUAL] / (self._chance[:, :MISSING].sum(axis=1) + 1)
         self._rarest_first = np.argsort(equal, stable=True)
 
@@ -85,18 +85,21 @@ class Scorer:
         same = np.full(len(beliefs), np.log((beliefs.sum() + 1) / (all_pairs + 1)))
         kin = np.full(len(beliefs), np.log((related.sum() + 1) / (all_pairs + 1)) if shared.any() else -np.inf)
         shares, agree = self._shares(pairs, beliefs), agrees(pairs.levels)
+        apart = (beliefs < 0.5) & self._one_table
         for place, i in enumerate(self._rarest_first):
-            levels = pairs.levels[i]
+            levels, earlier = pairs.levels[i], self._rarest_first[:place]
             matching = _log_shares(levels, beliefs)
-            chance = self._by_chance(i, pairs, np.flatnonzero(agree[i]), shares)
+            chance = self._by_chance(i, pairs, shares, apart)
             given_agreement = matching - np.logaddexp.reduce(matching[ALIKE : EQUAL + 1])
-            for j in self._rarest_first[:place]:
-                if dependence := self._dependences[j, i]:
-                    at = np.flatnonzero(agree[i] & agree[j])
-                    chance[at] = np.maximum(chance[at], np.log(dependence) + given_agreement[levels[at]])
-            same += matching[levels] - chance
+            parents = earlier[self._dependences[earlier, i] > 0]
+            for j in parents:
+                at = np.flatnonzero(agree[i] & agree[j])
+                chance[at] = np.maximum(chance[at], np.log(self._dependences[j, i]) + given_agreement[levels[at]])
+            # One move changes the street, the postcode and the city, and that must not count three times either.
+            parted = (pairs.levels[parents] < ALIKE).any(axis=0) & ~agree[parents].any(axis=0)
+            same += _log_shares_within(parted, levels, beliefs) - chance
             if shared[i]:
-                kin += _log_shares(levels, related)[levels] - chance
+                kin += _log_shares_within(parted, levels, related) - chance
         return same - np.logaddexp(0, kin), kin
 
     def _shares(self, pairs: Compared, beliefs: Floats) -> Floats:
@@ -106,23 +109,31 @@ class Scorer:
             return np.ones(count)
         return 1 / (1 + totals(pairs.left, beliefs, count) + totals(pairs.right, beliefs, count))
 
-    def _by_chance(self, i: int, pairs: Compared, agreeing: Ints, shares: Floats) -> Floats:
+    def _by_chance(self, i: int, pairs: Compared, shares: Floats, apart: Bools) -> Floats:
         """The log of the chance that strangers reach each pair's level in a column. Common values agree more often."""
         column, levels = self._columns[i], pairs.levels[i]
         things = np.rint(totals(column.right.codes + 1, shares, len(column.right.values.texts) + 1)[1:])
         # Good and Turing: how often a value that one thing has turns up again.
         once, twice = (np.count_nonzero(things == times) for times in (1, 2))
-        unseen = min(1, (2 * twice + _PRIOR_REPEATS) / (once + _PRIOR_MATCHES))
-        frequencies = (np.maximum(things - 1, 0) + unseen) / (things.sum() + 1)
-        typical = (things @ frequencies + unseen) / (things.sum() + 1)
+        unseen, total = min(1, (2 * twice + _PRIOR_REPEATS) / (once + _PRIOR_MATCHES)), things.sum() + 1
+        equal = (things @ np.maximum(things - 1, 0) / total + unseen) / total
         sampled = self._chance[i, :MISSING]
         # A level of agreement that the sample is too small to show is taken to be as rare as equality.
-        rates = np.maximum((sampled + (np.arange(MISSING) < ALIKE)) / (sampled.sum() + ALIKE), typical)
-        rates[EQUAL] = frequencies.min(initial=1)
-        chance, logs = np.append(np.log(rates), 0)[levels], np.log(frequencies)
-        for field, rows in ((column.left, pairs.left), (column.right, pairs.right)):
-            chance[agreeing] = np.maximum(chance[agreeing], logs[field.codes[rows[agreeing]]])
+        rates = np.maximum((sampled + (np.arange(MISSING) < ALIKE)) / (sampled.sum() + ALIKE), equal)
+        rates[EQUAL] = unseen / total
+        chance, at = np.append(np.log(rates), 0)[levels], np.flatnonzero(agrees(levels))
+        holders = np.maximum(things[column.left.codes[pairs.left[at]]], things[column.right.codes[pairs.right[at]]])
+        # A pair is no evidence that its own value is common, whether it now counts as one thing or as two.
+        others = np.maximum(holders - 1 - (apart[at] & (levels[at] == EQUAL)), 0)
+        chance[at] = np.maximum(chance[at], np.log((others + unseen) / total))
         return np.asarray(chance)
+
+
+def _log_shares_within(marked: Bools, levels: Ints, weights: Floats) -> Floats:
+    """Of each pair's level, among the pairs that are marked as it is."""
+    if not marked.any():
+        return _log_shares(levels, weights)[levels]
+    return np.stack([_log_shares(levels, weights * side) for side in (~marked, marked)])[marked.astype(int), levels]
 
 
 def _log_shares(levels: Ints, weights: Floats) -> Floats:

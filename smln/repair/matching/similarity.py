@@ -75,7 +75,7 @@ class Spellings:
             a, b = left[at], right[at]
             short = (self.abbreviations[:, a] == self.numbers[b]) | (self.abbreviations[:, b] == self.numbers[a])
             grades[at[short.any(axis=0)]] = ABBREVIATED
-        return grades.round(9)  # so that 1 - 1/10 passes a floor of 0.9
+        return np.asarray(grades.round(9))  # so that 1 - 1/10 passes a floor of 0.9
 
     def _may_reach(self, left: Ints, right: Ints, floor: float) -> Bools:
         """Whatever the order of the words, each character that only one text has takes an edit."""
