@@ -126,7 +126,7 @@ SURROUNDINGS = {
     "ragged-row": (TABLE, {"input/A.csv": b"name,born\nAda,,1,2\n"}, {}),
     "unknown-backend": ("A?(x int). @weight(1) A(1).\n", {}, {"backend": "gibs"}),
     "unknown-input": (TABLE, {}, {"inputs": {"A": [], "B": []}}),
-    "unreadable-input": (f'@input("absent.csv") {TABLE}', {}, {}),
+    "unreadable-input": (TABLE, {}, {"inputs": {"A": 3}}),
 }
 
 
