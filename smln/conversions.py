@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 
-from smln.schema import BOOL, DATE, FLOAT, INT, TEXT, TIMESTAMP, Type, literal
+from smln.schema import BOOL, DATE, FLOAT, INT, LENGTH, TEXT, TIMESTAMP, Type, literal
 
 _TIMES = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
 _ISO = r"\d{4}-\d\d?-\d\d?([ T]\d\d?:\d\d(:\d\d(\.\d{1,6}0*)?)?)?"
@@ -101,6 +101,7 @@ _SCALARS: dict[Type, Callable[[str], str]] = {
     BOOL: _bool,
     INT: _int,
     FLOAT: _float,
+    LENGTH: _float,
     TEXT: lambda sql: sql,
     DATE: _date,
     TIMESTAMP: _timestamp,

@@ -2,53 +2,22 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from smln.conversions import from_text
-from smln.schema import BOOL, DATE, FLOAT, INT, TEXT, TIMESTAMP, Type
+from smln.schema import BOOL, DATE, FLOAT, INT, LENGTH, TEXT, TIMESTAMP, Type
+from smln.signatures import table
+from smln.space.signatures import AS_WKT, FROM_WKT
 
-ANY = Type("T")  # stands for the same type wherever it occurs in a signature
-
-
-@dataclass(frozen=True)
-class Signature:
-    """In `sql`, `{0}` is the first argument and `{all}` is all of them. A variadic one repeats its last parameter."""
-
-    name: str
-    parameters: tuple[Type, ...]
-    result: Type
-    sql: str
-    doc: str = ""
-    variadic: bool = False
-
-    def __str__(self) -> str:
-        return f"{self.name}({', '.join(map(str, self.parameters))}{', ...' * self.variadic}) -> {self.result}"
-
-
-def _type(word: str) -> Type:
-    return Type(word.removesuffix("[]"), word.endswith("[]"))
-
-
-def _table(*rows: tuple[str, str, str]) -> dict[str, tuple[Signature, ...]]:
-    """`N` is short for one signature on int and one on float."""
-    table: dict[str, tuple[Signature, ...]] = {}
-    for heading, sql, doc in rows:
-        name, _, types = heading.partition("(")
-        for spelled in dict.fromkeys([types.replace("N", "int"), types.replace("N", "float")]):
-            listed, _, result = spelled.partition(") ")
-            parameters = tuple(map(_type, listed.replace("...", "").split()))
-            signature = Signature(name, parameters, _type(result), sql, doc, "..." in listed)
-            table[name] = (*table.get(name, ()), signature)
-    return table
-
-
-OPERATORS = _table(
+OPERATORS = table(
     *((f"{sign}(N N) N", f"({{0}} {sign} {{1}})", "") for sign in "+-*"),
     ("+(date int) date", "({0} + CAST({1} AS INTEGER))", ""),
     ("-(date int) date", "({0} - CAST({1} AS INTEGER))", ""),
     ("-(date date) int", "({0} - {1})", ""),
     ("-(N) N", "(- {0})", ""),
     ("/(float float) float", "({0} / nullif({1}, 0))", ""),
+    *((f"{sign}(length length) length", f"({{0}} {sign} {{1}})", "") for sign in "+-"),
+    ("-(length) length", "(- {0})", ""),
+    *((f"*({types}) length", "({0} * {1})", "") for types in ("length float", "float length")),
+    *((f"/(length {types}", "({0} / nullif({1}, 0))", "") for types in ("float) length", "length) float")),
     ("%(N N) N", "({0} % nullif({1}, 0))", ""),
     *((f"{sign}(T T) bool", f"({{0}} {sign} {{1}})", "") for sign in ("=", "!=", "<", "<=", ">", ">=")),
     ("||(text text) text", "({0} || {1})", ""),
@@ -87,7 +56,7 @@ def _by_character(function: str) -> str:
 
 _DATE_PARTS = {"year": "year", "month": "month", "day": "day", "weekday": "isodow", "hour": "hour", "minute": "minute"}
 
-FUNCTIONS = _table(
+FUNCTIONS = table(
     ("abs(N) N", "abs({0})", "Absolute value."),
     ("sign(float) int", "CAST(sign({0}) AS BIGINT)", "-1, 0 or 1."),
     ("floor(float) int", "CAST(floor({0}) AS BIGINT)", "The nearest integer below."),
@@ -181,12 +150,14 @@ FUNCTIONS = _table(
 )
 
 # Float sums are ordered because the order of addition changes their last digits, and ties are broken by value.
-AGGREGATES = _table(
+AGGREGATES = table(
     ("count() int", "count(*)", "The number of matches. `COUNT(_)` is the same."),
     ("count(T) int", "count({0})", "The number of matches in which the value is not null."),
     ("sum(int) int", "CAST(sum({0}) AS BIGINT)", "The total."),
     ("sum(float) float", "sum({0} ORDER BY {0})", "The total."),
     ("avg(float) float", "avg({0} ORDER BY {0})", "The mean."),
+    ("sum(length) length", "sum({0} ORDER BY {0})", "The total."),
+    ("avg(length) length", "avg({0} ORDER BY {0})", "The mean."),
     ("min(T) T", "min({0})", "The smallest value."),
     ("max(T) T", "max({0})", "The largest value."),
     (
@@ -201,6 +172,11 @@ AGGREGATES = _table(
 
 def cast_sql(source: Type, target: Type) -> str | None:
     """The SQL for `{0}::target`, if there is such a cast."""
+    if source.is_shape or target.is_shape:
+        as_wkt, from_wkt = target == TEXT and not source.array, source == TEXT and not target.array
+        return AS_WKT if as_wkt else FROM_WKT.replace("{crs}", "''") if from_wkt else None
+    if {source, target} == {LENGTH, FLOAT}:
+        return "{0}"
     if source == TEXT:
         return from_text("\0", target).replace("{", "{{").replace("}", "}}").replace("\0", "{0}")
     if (source, target) == (FLOAT, INT):

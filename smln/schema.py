@@ -19,7 +19,14 @@ _SQL_TYPES = {
     "text": "VARCHAR",
     "date": "DATE",
     "timestamp": "TIMESTAMP",
+    "length": "DOUBLE",  # metres
 }
+
+SHAPES = ("point", "linestring", "polygon", "rectangle", "geometry")  # the last is any of the others
+# A single point is its coordinates with an empty `shape`, so that SQL can work on it. Anything else is WKB in `shape`,
+# with the centre of its bounding box in `x` and `y`. An empty shape is null.
+GEOMETRY_SQL = "STRUCT(x DOUBLE, y DOUBLE, shape BLOB)"
+UNPLACED = "*"  # the CRS of a shape that a rule spells out, which takes that of whatever it meets
 
 
 @dataclass(frozen=True)
@@ -28,25 +35,30 @@ class Type:
 
     name: str
     array: bool = False
+    crs: str | None = None  # of a shape, such as "EPSG:4326"; None if it is planar
 
     def __str__(self) -> str:
-        return self.name + "[]" * self.array
+        return self.name + "[]" * self.array + (f" in {self.crs}" if self.crs not in (None, UNPLACED) else "")
+
+    @property
+    def is_shape(self) -> bool:
+        return self.name in SHAPES
 
     @property
     def sql(self) -> str:
-        return _SQL_TYPES[self.name] + "[]" * self.array
+        return (GEOMETRY_SQL if self.is_shape else _SQL_TYPES[self.name]) + "[]" * self.array
 
     @property
     def is_comparable(self) -> bool:
         """Whether quality rules can take it."""
-        return not self.array
+        return not self.array and not self.is_shape
 
     @property
     def element(self) -> Type:
-        return Type(self.name)
+        return Type(self.name, crs=self.crs)
 
 
-BOOL, INT, FLOAT, TEXT, DATE, TIMESTAMP = map(Type, _SQL_TYPES)
+BOOL, INT, FLOAT, TEXT, DATE, TIMESTAMP, LENGTH = map(Type, _SQL_TYPES)
 NULL = Type("null")  # of the literal `null` and of anything already reported as wrong: it fits every type
 
 TYPE_SPELLINGS = {
@@ -58,6 +70,8 @@ TYPE_SPELLINGS = {
         TEXT: "text varchar char string",
         DATE: "date",
         TIMESTAMP: "timestamp datetime",
+        LENGTH: "length",
+        **{Type(name): name for name in SHAPES},
     }.items()
     for spelling in spellings.split()
 }
@@ -70,6 +84,7 @@ class Column:
     key: bool = False
     fixed: bool = False
     vocabulary: bool = False
+    coordinates: tuple[str, str] | None = None  # the file's columns for x and y, by `@from`
 
 
 @dataclass(frozen=True)

@@ -37,6 +37,8 @@ ANNOTATIONS = {
     "decisions": Usage('@decisions("reviewed.csv")', (TABLE,), 1, 1),
     "fixed": Usage("@fixed", (COLUMN,)),
     "vocabulary": Usage("@vocabulary", (COLUMN,)),
+    "crs": Usage("@crs(4326) location point", (COLUMN,), 1, 1),
+    "from": Usage("@from(lon, lat) location point", (COLUMN,), 2, 2),
     "key": Usage("@key", (COLUMN,)),
     "weight": Usage("@weight(1.5)", (WEIGHTED_RULE, QUALITY_RULE), 1, 99),
     "feature_value": Usage("@feature_value(x)", (WEIGHTED_RULE,), 1, 1),

@@ -13,10 +13,11 @@ from smln.check import types
 from smln.check.annotations import COLUMN, RANDOM_TABLE, TABLE, Annotations, annotations_at, misuse, options_of, text_of
 from smln.check.context import Context
 from smln.check.scope import Scope
-from smln.check.typed import Expr, Relation
+from smln.check.typed import Const, Expr, Relation
 from smln.errors import ProgramError, Source, Span, did_you_mean
 from smln.io.options import ReadOptions
-from smln.schema import FLOAT, INT, NULL, TEXT, Column, UserFunction, Value
+from smln.schema import FLOAT, INT, NULL, TEXT, Column, Type, UserFunction, Value
+from smln.space.frames import frame
 from smln.syntax import ast
 from smln.syntax.parser import parse_value
 
@@ -95,8 +96,31 @@ def _columns(columns: Iterable[ast.Column], context: Context) -> tuple[Column, .
         type_ = types.named_type(column.type, context)
         if "vocabulary" in marks and not type_.is_comparable:
             context.error("type-mismatch", f"`@vocabulary` cannot take {type_}", column.span, hint="declare it as text")
-        found.append(Column(name, type_, "key" in marks, "fixed" in marks, "vocabulary" in marks))
+        plain = Column(name, type_, "key" in marks, "fixed" in marks, "vocabulary" in marks)
+        found.append(_placed(plain, marks, context))
     return tuple(found)
+
+
+def _placed(column: Column, marks: Annotations, context: Context) -> Column:
+    """With its `@crs` and `@from`."""
+    if mark := marks.get("from"):
+        x, y = (argument.span.text.strip('`"') for argument in mark.arguments)
+        column = replace(column, coordinates=(x, y))
+        named = all(isinstance(argument, ast.Name | ast.Literal) for argument in mark.arguments)
+        if column.type not in (Type("point"), NULL) or not named:
+            misuse(mark, context)
+    if mark := marks.get("crs"):
+        given = mark.arguments[0]
+        value = context.constants.get(given.text) if isinstance(given, ast.Name) else given
+        code = value.value if isinstance(value, ast.Literal | Const) else None
+        crs = f"EPSG:{str(code).split(':')[-1]}" if re.fullmatch(r"(?i)(epsg:)?\d+", str(code)) else str(code)
+        if not column.type.is_shape and column.type != NULL:
+            misuse(mark, context)
+        elif not frame(crs):
+            hint = "give an EPSG code; longitude and latitude are 4326"
+            context.error("unknown-crs", f"`{given.span.text}` is not the CRS of a map", given.span, hint=hint)
+        column = replace(column, type=replace(column.type, crs=crs) if frame(crs) and column.type.is_shape else NULL)
+    return column
 
 
 def add_relation(relation: Relation, context: Context) -> None:

@@ -4,14 +4,18 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import count
 
 from smln.check import typed, types
 from smln.check.context import WRONG, Context
-from smln.check.typed import Apply, Bind, Expr, Item, Var
+from smln.check.spatial import spatial_call
+from smln.check.typed import Apply, Bind, Const, Expr, Item, Var
 from smln.errors import did_you_mean
-from smln.functions import AGGREGATES, FUNCTIONS, OPERATORS, Signature, cast_sql
-from smln.schema import BOOL, NULL, Type, quote
+from smln.functions import AGGREGATES, FUNCTIONS, OPERATORS, cast_sql
+from smln.schema import BOOL, LENGTH, NULL, Type, quote
+from smln.signatures import Signature
+from smln.space.signatures import SPATIAL
 from smln.syntax import ast
 
 
@@ -53,7 +57,9 @@ class Expressions(ABC):
         return is_atom or isinstance(node, ast.Conditions | ast.Quantified | ast.Probability)
 
     def _is_function(self, name: str) -> bool:
-        return name in self.context.functions or name.lower() in FUNCTIONS or name.lower() in AGGREGATES
+        return name in self.context.functions or any(
+            name.lower() in known for known in (FUNCTIONS, AGGREGATES, SPATIAL)
+        )
 
     def _is_atom(self, call: ast.Call) -> bool:
         """A relation hides a function of its name. An unknown name is taken for what it most resembles."""
@@ -61,7 +67,9 @@ class Expressions(ABC):
         if name in self.context.relations or self._is_function(name):
             return name in self.context.relations
         return (
-            name[0].isupper() or bool(did_you_mean(name, self.context.relations)) or not did_you_mean(name, FUNCTIONS)
+            name[0].isupper()
+            or bool(did_you_mean(name, self.context.relations))
+            or not did_you_mean(name, [*FUNCTIONS, *SPATIAL])
         )
 
     def is_free(self, name: ast.Name) -> bool:
@@ -96,6 +104,8 @@ class Expressions(ABC):
                 return self.context.error("out-of-range", "this does not fit in 64 bits", node.span, hint=hint)
             case ast.Literal():
                 return types.constant(node.value)
+            case ast.Length():
+                return Const(node.metres, LENGTH)
             case ast.Name():
                 return self._variable(node)
             case ast.Group():
@@ -154,10 +164,17 @@ class Expressions(ABC):
             hint = "aggregate in the head of a rule of its own; `least` and `greatest` compare values in one row"
             return error("misplaced-aggregate", f"`{name}` cannot stand here", call.span, hint=hint)
         arguments = [self.expression(argument.value) for argument in call.arguments]
-        signatures = self._signatures(call)
-        result = types.apply(signatures, arguments, call.span, self.context) if signatures else WRONG
-        if isinstance(result, Apply) and result.name == "unnest":
-            self.items.append(Bind(element := self.fresh(result.type), result.arguments[0], each=True))
+        spatial = () if name in self.context.functions else SPATIAL.get(name.lower(), ())
+        if spatial and (
+            name.lower() not in FUNCTIONS or any(a.type.is_shape and not a.type.array for a in arguments[:1])
+        ):
+            result = spatial_call(spatial[0], arguments, call.span, self.context)
+        else:
+            signatures = self._signatures(call)
+            result = types.apply(signatures, arguments, call.span, self.context) if signatures else WRONG
+        if isinstance(result, Apply) and result.name in ("unnest", "grid"):
+            array = result if result.name == "grid" else result.arguments[0]
+            self.items.append(Bind(element := self.fresh(array.type.element), array, each=True))
             return element
         return result
 
@@ -170,7 +187,7 @@ class Expressions(ABC):
             hint = f"call it in a rule of its own: `Rows += {name}(...) :- ...`"
             self.context.error("wrong-function-kind", f"`{name}` returns rows, not a value", call.span, hint=hint)
         elif name.lower() not in FUNCTIONS and name not in self.context.broken:
-            known = [*FUNCTIONS, *AGGREGATES, *self.context.functions, *self.context.relations]
+            known = [*FUNCTIONS, *SPATIAL, *AGGREGATES, *self.context.functions, *self.context.relations]
             hint = did_you_mean(name, known) or "the manual lists the functions, and says how to add your own"
             self.context.error("unknown-function", f"there is no function `{name}`", call.name.span, hint=hint)
         return FUNCTIONS.get(name.lower(), ())
@@ -179,6 +196,8 @@ class Expressions(ABC):
         value, target = self.expression(node.operand), types.named_type(node.type, self.context)
         if target == NULL:
             return WRONG
+        if target.is_shape:
+            target = replace(target, crs=value.type.crs if value.type.is_shape else UNPLACED)
         if same := types.converted(value, target):
             return same
         if sql := cast_sql(value.type, target):

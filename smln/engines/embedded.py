@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import duckdb
-from duckdb.func import FunctionNullHandling
+from duckdb.func import FunctionNullHandling, PythonUDFType
 from numpy.typing import NDArray
 
 from smln.engines.protocol import OutOfMemoryError, QueryError
@@ -85,6 +85,14 @@ class DuckDB:
         special = FunctionNullHandling.SPECIAL
         self._connection.create_function(
             name, function, types, self._connection.sqltype(result.sql), null_handling=special
+        )
+
+    def define_on_columns(
+        self, name: str, function: Callable[..., Any], parameters: Sequence[Type], result: Type
+    ) -> None:
+        types: list[Any] = [self._connection.sqltype(parameter.sql) for parameter in parameters]
+        self._connection.create_function(
+            name, function, types, self._connection.sqltype(result.sql), type=PythonUDFType.ARROW
         )
 
     def execute(self, statement: str) -> None:

@@ -45,6 +45,11 @@ class Engine(Protocol):
     def define(self, name: str, function: Callable[..., Any], parameters: Sequence[Type], result: Type) -> None:
         """Let queries call a Python function. It is called with null arguments too."""
 
+    def define_on_columns(
+        self, name: str, function: Callable[..., Any], parameters: Sequence[Type], result: Type
+    ) -> None:
+        """The same for a function from Arrow arrays to one. It is not called on rows with a null argument."""
+
     def execute(self, statement: str) -> None:
         """Run a statement that returns nothing, such as COPY."""
 

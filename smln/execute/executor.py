@@ -21,6 +21,10 @@ def stages(work: Workspace) -> Iterator[Solve]:
     for function in work.plan.core.scalar_functions:
         failure = define_scalar(work.engine, function, work.functions.get(function.name), function.sql_name)
         work.function_failures.append(failure)
+    if work.plan.core.has_shapes:
+        from smln.space.functions import define_spatial
+
+        define_spatial(work.engine)
     for step in work.plan.steps:
         match step:
             case Load():

@@ -9,8 +9,8 @@ from smln.check.typed import Relation
 from smln.execute.workspace import Workspace
 from smln.io.keep import Kept
 from smln.lower.core import changes_table, clusters_table
-from smln.plan.sql import listed
-from smln.schema import quote
+from smln.schema import Column, quote
+from smln.space.signatures import AS_WKT
 
 
 @dataclass(frozen=True)
@@ -63,8 +63,14 @@ def _of_repaired(name: str, kept: Kept | None) -> Iterator[Output]:
     yield Output(f"{name}.changes", changes, 'row, "$position"', _EACH_COLUMN)
 
 
+def shown(column: Column) -> str:
+    """A column as results hold it: shapes as WKT."""
+    name = quote(column.name)
+    return f"{AS_WKT.format(name)} AS {name}" if column.type.is_shape and not column.type.array else name
+
+
 def _of_relation(relation: Relation, is_map: bool) -> Iterator[Output]:
-    name, columns = relation.name, listed(column.name for column in relation.columns)
+    name, columns = relation.name, ", ".join(map(shown, relation.columns))
     if not relation.random:
         yield Output(name, f"SELECT {columns} FROM {quote(name)}", "ALL")
         return

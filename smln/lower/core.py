@@ -134,6 +134,7 @@ class Core:
     label_sources: tuple[Origin, ...]
     scalar_functions: tuple[UserFunction, ...]
     folder: Path
+    has_shapes: bool
 
     @property
     def qualities(self) -> list[Quality]:

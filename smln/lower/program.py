@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from smln.check.typed import Branch, Const, Derivation, Expr, Program, Relation, Scan, Var
+from smln.check.typed import Branch, Const, Derivation, Expr, Program, Relation, Scan, Var, walk
 from smln.check.typed_quality import tables_of
 from smln.errors import Origin
 from smln.lower import core
@@ -59,7 +59,15 @@ def lower(program: Program) -> Core:
         tuple(sources),
         tuple(function for function in program.functions.values() if isinstance(function.returns, Type)),
         program.folder,
+        _has_shapes(builder, groundings),
     )
+
+
+def _has_shapes(builder: Builder, groundings: list[Grounding]) -> bool:
+    branches = [each for rule in builder.rules for each in rule.branches] + [b for g in groundings for b in g.branches]
+    values = (node for branch in branches for node in walk(*branch.body, *branch.values) if isinstance(node, Expr))
+    columns = (column for table in builder.tables.values() for column in table.columns)
+    return any(each.type.is_shape for each in columns) or any(each.type.is_shape for each in values)
 
 
 def _stage(names: tuple[str, ...], groundings: list[Grounding], program: Program) -> Stage:

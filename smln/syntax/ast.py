@@ -35,6 +35,11 @@ class Literal(Node):
 
 
 @dataclass(frozen=True)
+class Length(Node):
+    metres: float
+
+
+@dataclass(frozen=True)
 class Argument(Node):
     name: Name | None
     value: Node

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+import sys
 from typing import Any
 
 from lark import Token, Tree
@@ -14,6 +15,7 @@ from smln.quality import repaired
 from smln.syntax import ast
 
 _ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|.)")
+_METRES = {"m": 1, "km": 1000, "mi": 1609.344, "ft": 0.3048, "yd": 0.9144, "nmi": 1852}
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r", '"': '"', "'": "'", "\\": "\\"}
 
 
@@ -132,7 +134,10 @@ class Builder:
     def dash(self, span: Span, _: Token) -> ast.Wildcard:
         return ast.Wildcard(span)
 
-    def literal(self, span: Span, token: Token) -> ast.Literal:
+    def literal(self, span: Span, token: Token) -> ast.Literal | ast.Length:
+        if token.type == "LENGTH":
+            number = token.rstrip("".join(_METRES))
+            return ast.Length(span, min(float(number) * _METRES[token[len(number) :]], sys.float_info.max))
         if token.type == "STRING":
             return ast.Literal(span, self._text(token))
         if token.type != "NUMBER":

@@ -1,0 +1,89 @@
+"""Calls of spatial functions: one CRS for all the arguments, lengths that suit it, and tests that can hold."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from smln.check import types
+from smln.check.context import WRONG, Context
+from smln.check.typed import Apply, Const, Expr
+from smln.errors import Span
+from smln.schema import FLOAT, LENGTH, NULL, TEXT, UNPLACED, Type, literal
+from smln.signatures import Signature
+from smln.space.frames import frame
+
+_DIMENSIONS = {"point": 0, "linestring": 1, "polygon": 2, "rectangle": 2}
+_WKT = re.compile(r"\s*(?:MULTI)?(POINT|LINESTRING|POLYGON|GEOMETRYCOLLECTION)\b[ZM\s]*\(", re.IGNORECASE)
+
+
+def _in_frame(type_: Type, crs: str | None) -> Type:
+    if type_.is_shape:
+        return replace(type_, crs=crs)
+    return FLOAT if type_ == LENGTH and crs in (None, UNPLACED) else type_
+
+
+def spatial_call(signature: Signature, arguments: Sequence[Expr], span: Span, context: Context) -> Expr:
+    if any(argument.type == NULL for argument in arguments):
+        return WRONG
+    systems = [argument.type.crs for argument in arguments if argument.type.is_shape and argument.type.crs != UNPLACED]
+    if None in systems and any(systems):
+        message, hint = "one of these shapes has a `@crs` and another has none", "give both columns a `@crs`"
+        return context.error("mixed-crs", message, span, hint=hint)
+    crs = systems[0] if systems else UNPLACED
+    parameters = tuple(_in_frame(type_, crs) for type_ in signature.parameters)
+    for declared, wanted, argument in zip(signature.parameters, parameters, arguments, strict=False):
+        if declared == LENGTH and not types.converted(argument, wanted) and types.is_measure(argument.type):
+            return types.mixed_lengths(span, context)
+    fitted = replace(
+        signature, parameters=parameters, result=_in_frame(signature.result, crs), sql=_sql(signature, crs)
+    )
+    call = types.apply([fitted], arguments, span, context)
+    if not isinstance(call, Apply):
+        return call
+    _check_possible(call, span, context)
+    if call.name == "geometry":
+        return _spelled_out(call, span)
+    kinds = {argument.type.name.replace("rectangle", "polygon") for argument in call.arguments}
+    if call.name == "difference" or (call.name == "union" and len(kinds) == 1):
+        return replace(call, type=replace(call.type, name=call.arguments[0].type.name.replace("rectangle", "polygon")))
+    return call
+
+
+def _sql(signature: Signature, crs: str | None) -> str:
+    found = frame(crs) if crs and crs != UNPLACED else None
+    metres = "NULL" if found and found.is_geographic else literal(found.metres if found else 1.0)
+    return signature.sql.replace("{crs}", types.crs_sql(crs)).replace("{metres}", metres)
+
+
+def _spelled_out(call: Apply, span: Span) -> Apply:
+    """WKT says what kind of shape it is. A path is relative to the program, and is the function `file`."""
+    text = call.arguments[0]
+    if not (isinstance(text, Const) and isinstance(text.value, str)):
+        return call
+    if found := _WKT.match(text.value):
+        return replace(call, type=replace(call.type, name=found[1].lower().removesuffix("collection")))
+    path = Const(str(Path(span.source.name).parent / Path(text.value).expanduser()), TEXT)
+    return Apply("file", '"$space_file"({0}, {1})', (path, Const("", TEXT)), call.type)
+
+
+def _check_possible(call: Apply, span: Span, context: Context) -> None:
+    if call.name not in ("within", "contains", "covers", "overlaps", "equals", "touches", "crosses"):
+        return
+    first, second = (argument.type.name for argument in call.arguments)
+    if first not in _DIMENSIONS or second not in _DIMENSIONS:
+        return
+    one, other = _DIMENSIONS[first], _DIMENSIONS[second]
+    if one > other if call.name == "within" else one < other and call.name in ("contains", "covers"):
+        hint = f"swap the arguments: `{call.name}(a, b)` asks whether a {'is within' if one > other else call.name} b"
+    elif (
+        (call.name in ("overlaps", "equals") and one != other)
+        or (call.name == "touches" and one == other == 0)
+        or (call.name == "crosses" and one == other != 1)
+    ):
+        hint = "`intersects` asks whether they share any point"
+    else:
+        return
+    context.error("impossible-test", f"`{call.name}` never holds for a {first} and a {second}", span, hint=hint)

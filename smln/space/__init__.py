@@ -1,0 +1,1 @@
+"""Geometry: its functions, its joins, and the pull between near variables."""
