@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from smln.backends.auto import solve
-from smln.backends.partition import chains, cutting, cycles, small
+from smln.backends.partition import chains, cutting, cycles, sampling, small, urns
 from smln.backends.partition.clusters import clusters
 from smln.backends.partition.graph import Graph
 from smln.backends.protocol import Request, Unsolved
@@ -105,6 +105,46 @@ def test_the_sampler_is_right_however_items_are_grouped(seed, scale, density, gr
     found = solve(problem, MARGINALS, "gibbs").solution
     assert not len(found.unsettled)
     assert found.values == pytest.approx(solve(problem, MARGINALS, "exact").solution.values, abs=0.015)
+
+
+def test_resizing_alone_reaches_the_exact_marginals():
+    graph, copies, random = random_graph(3, 6, 1), 2000, np.random.default_rng(0)
+    graph.weights[2] = -np.inf
+    shifts = 6 * np.arange(copies)[:, None]
+    many = Graph(
+        6 * copies, (graph.left + shifts).ravel(), (graph.right + shifts).ravel(), np.tile(graph.weights, copies)
+    )
+    labels, seen = np.arange(many.count), []
+    for _ in range(100):
+        labels = urns.resized(many, labels, random)
+        seen.append(many.together(labels).reshape(copies, -1).mean(axis=0))
+    assert np.mean(seen[40:], axis=0) == pytest.approx(small.solve(graph, MARGINALS), abs=0.01)
+
+
+def test_a_large_component_settles_on_the_exact_marginals():
+    """Edges of weight 0 chain copies of a triangle. The number of urns is summed out by its formula."""
+    copies, weights = 1500, np.array([4.0, 5.0, 3.0])
+    firsts = 3 * np.arange(copies)
+    left, right = all_pairs(np.full(copies, 3))
+    problem = scored(
+        np.r_[left, firsts[:-1]], np.r_[right, firsts[1:]], np.r_[np.tile(weights, copies), 0 * firsts[1:]]
+    )
+    count = np.arange(2, 3 * copies)
+    totals = np.exp(weights.sum()) + (count - 1) * np.exp(weights).sum() + (count - 1) * (count - 2)
+    logs = copies * np.log(count * totals) - np.cumsum(np.log(count))
+    chances = (np.exp(weights.sum()) + np.outer(np.exp(weights), count - 1)) / totals
+    wanted = np.average(chances, axis=1, weights=np.exp(logs - logs.max()))
+    found = solve(problem, MARGINALS).solution
+    assert not len(found.unsettled)
+    assert found.values[1::2][: 3 * copies] == pytest.approx(np.tile(wanted, copies), abs=0.01)
+
+
+@pytest.mark.parametrize(("allowed", "settles"), [(0, False), (1e10, True)])
+def test_sampling_goes_on_while_it_promises_to_settle(allowed, settles, monkeypatch):
+    for name, value in {"_LEAST_WORK": 0, "_MOST_WORK": 1, "_MOST_PROMISING_WORK": allowed}.items():
+        monkeypatch.setattr(sampling, name, value)
+    found = solve(problem_of(random_graph(0, 24, 1, density=0.2)), MARGINALS).solution
+    assert (len(found.unsettled) == 0) == settles
 
 
 def test_a_short_run_is_unsettled():

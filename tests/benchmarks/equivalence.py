@@ -79,7 +79,14 @@ def main(shape, task, mean="3"):
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         write_inputs(folder, shape, float(mean))
-        command = [Path(sys.executable).with_name("smln"), "run", "app.smln", "--out", "out", *["--map"] * (task == "map")]
+        command = [
+            Path(sys.executable).with_name("smln"),
+            "run",
+            "app.smln",
+            "--out",
+            "out",
+            *["--map"] * (task == "map"),
+        ]
         wall, cpu = time.perf_counter(), _cpu_seconds()
         done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
         wall, cpu = time.perf_counter() - wall, _cpu_seconds() - cpu

@@ -8,23 +8,25 @@ from concurrent.futures import Executor
 import numpy as np
 
 from smln.arrays import Bools, Floats, Ints, starts_of
-from smln.backends.partition import moves, subsets
+from smln.backends.partition import moves, subsets, urns
 from smln.backends.partition.blocks import Blocks
 from smln.backends.partition.graph import Graph, cells, compact, grouped
-from smln.backends.partition.redraw import MOST_MEMBERS, Groups
+from smln.backends.partition.redraw import Groups
 from smln.backends.partition.search import improved, tight_groups
 from smln.jit import kernel
 
-_GROUP_SIZES = (MOST_MEMBERS, 12, 10, 8, 4)
+_GROUP_SIZES = (14, 12, 10, 8, 4)
 _MOST_TABLE_ENTRIES = 24_000_000
 _MOST_TABLE_STEPS = 4e9
 _MOST_TUNINGS = 14
 _TUNING_SWEEPS = 2
 _PILOT_SWEEPS = 6
 _REWARD_TOLERANCE = 0.003
-_TIGHT_ACCEPTANCE = 0.8
+_TIGHT_ACCEPTANCE = 0.7
 _TABLE_TASKS = 16
 _MOST_REPEATS = 200
+_MANY_BLOCKS = 100  # from here, sweeps alone change the number of blocks too slowly
+_RESIZING_WORK = 4  # in sweeps of everything, between two resizings
 _WORK_FOR_AN_ITEM = 10  # in entries
 
 
@@ -69,21 +71,7 @@ def _tabulate(groups: Groups, chosen: Ints, firsts: Ints, weights: Floats, chanc
 
 
 def _scattered(graph: Graph, labels: Ints, random: np.random.Generator) -> Blocks:
-    """The sets that bonds hold together, thrown into as many blocks as so many sets fill on average.
-
-    A sweep changes the number of blocks by a few at most, so a large component would take long to get there.
-    """
-    units = graph.joined_by(graph.together(labels) & (random.exponential(size=len(graph.left)) < graph.weights))
-    owner = graph.components[np.unique(units, return_index=True)[1]]
-    counts = np.bincount(owner).astype(float)
-    urns = counts + 1
-    for _ in range(12):  # Newton's method for urns · log(urns) = counts
-        urns = (urns + counts) / (1 + np.log(urns))
-    firsts = starts_of(urns.round().astype(np.int64))
-    thrown = random.integers(firsts[owner], firsts[owner + 1])
-    clashing = units[graph.left[graph.together(thrown[units]) & np.isneginf(graph.weights)]]
-    thrown[clashing] = firsts[-1] + clashing
-    return blocks_of(thrown[units], graph.components)
+    return blocks_of(urns.scattered(graph, labels, random), graph.components)
 
 
 class PartitionChains:
@@ -124,10 +112,8 @@ class PartitionChains:
 
     def _tune(self, deadline: float) -> None:
         """Make each table reward a block by the number of blocks that it could be, which depends on the tables."""
-        neighbours = np.bincount(self._group_of, self._groups.inner - self._links.starts[:-1])
         for _ in range(_MOST_TUNINGS):
             wanted = np.mean([blocks.used for blocks in self._blocks], axis=0)[self._owner_of_group]
-            wanted = np.maximum(wanted * np.exp(-neighbours / wanted), 1)
             stale = np.flatnonzero(np.abs(wanted - self._groups.rewards) > 0.5 + _REWARD_TOLERANCE * wanted)
             if not len(stale):
                 return
@@ -161,11 +147,21 @@ class PartitionChains:
         self._busy[self._group_of[self._graph.right[cells]]] = True
 
     def advance(self, chain: int, sweeps: int, active: Bools) -> Floats:
+        chosen, sums = active[self._owner_of_group], np.zeros(len(self._links.others))
+        resizing = self._groups.rewards[chosen].max() >= _MANY_BLOCKS
+        step = int(_RESIZING_WORK * self.work.sum() / self.work[active].sum()) if resizing else sweeps
+        for done in range(0, sweeps, step):
+            if resizing:
+                labels = urns.resized(self._graph, self._blocks[chain].labels, self._randoms[chain])
+                self._blocks[chain] = blocks_of(labels, self._graph.components)
+            sums += self._focused_sweep(chain, min(step, sweeps - done), chosen)
+        return np.asarray(np.bincount(self._links.edges, sums) / 2 + sweeps * self._expected)
+
+    def _focused_sweep(self, chain: int, sweeps: int, chosen: Bools) -> Floats:
         """The groups in focus are swept again, for about as long as all the groups took."""
-        chosen = active[self._owner_of_group]
         tally, busy = self._sweep(chain, sweeps, chosen)[0], chosen & self._busy
         repeats = min(int(self._loads[chosen].sum() / max(self._loads[busy].sum(), 1)), _MOST_REPEATS)
         if busy.any() and repeats > 1:
             tally += self._sweep(chain, sweeps * repeats, busy)[0]
             tally[np.repeat(busy[self._group_of], np.diff(self._links.starts))] /= 1 + repeats
-        return np.asarray(np.bincount(self._links.edges, tally) / 2 + sweeps * self._expected)
+        return tally

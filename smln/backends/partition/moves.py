@@ -11,6 +11,7 @@ from __future__ import annotations
 import numpy as np
 
 from smln.arrays import Bools, Floats, Ints
+from smln.backends.borrowing import borrowing
 from smln.backends.partition.blocks import Blocks, Offers, drawn_near, enter, forget, leave, offer, weigh
 from smln.backends.partition.graph import Adjacency
 from smln.backends.partition.redraw import Groups, redraw
@@ -20,7 +21,7 @@ _BONDING_INTERVAL = 3
 _WEAKEST_BONDS = 0.02  # the least share of an edge's weight that goes into its bond
 
 
-@kernel
+@borrowing
 def _relocate(
     links: Adjacency,
     ends: Ints,
@@ -71,7 +72,7 @@ def _relocate(
         used[component] = end - first
 
 
-@kernel
+@borrowing
 def _parts(groups: Groups, chosen: Ints, labels: Ints, seen: Bools, units: Ints, members: Ints) -> int:
     """Fill in a unit for each part of each group, and count them."""
     starts, count = groups.starts, 0
@@ -93,13 +94,15 @@ def _parts(groups: Groups, chosen: Ints, labels: Ints, seen: Bools, units: Ints,
     return count
 
 
-@kernel
+@borrowing
 def _bond(
     links: Adjacency, items: Ints, labels: Ints, bonded: Floats, waiting: Bools, units: Ints, members: Ints
 ) -> int:
     """Fill in a unit for each set of these items that random bonds within a block hold together, and count them."""
     starts, others, _, weights = links
-    waiting[items], head, tail, count = True, 0, 0, 0
+    head, tail, count = 0, 0, 0
+    for item in items:
+        waiting[item] = True
     for root in items:
         if not waiting[root]:
             continue
@@ -133,9 +136,10 @@ def sweep(
         singles[at, :2], singles[at, 2:] = at, at + 1
     unbonded, bonded, tight, nobody = np.zeros(count), np.zeros(count), ~groups.loose, np.zeros(count, np.bool_)
     offers = Offers(np.empty(count + 1, np.int32), np.empty(count), np.zeros(count, np.bool_))
+    worlds = np.empty(count, np.int32), np.empty(count, np.int32)
     marks = np.zeros(count, np.bool_)  # each kernel leaves these false
     for done in range(sweeps):
-        redraw(links, groups, chosen, blocks, offers, marks, tally, accepted)
+        redraw(links, groups, chosen, blocks, offers, marks, worlds, tally, accepted)
         parts = _parts(groups, chosen, blocks.labels, marks, units, members)
         _relocate(links, groups.inner, blocks, offers, units[:parts], members, unbonded, tally, tight)
         if not len(items):

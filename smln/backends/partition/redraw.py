@@ -12,11 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from smln.arrays import Bools, Floats, Ints
+from smln.backends.borrowing import borrowing
 from smln.backends.partition.blocks import Blocks, Offers, drawn_near, enter, forget, leave, offer, weigh
 from smln.backends.partition.graph import Adjacency
-from smln.jit import kernel
-
-MOST_MEMBERS = 14
 
 
 class Groups(NamedTuple):
@@ -32,7 +30,7 @@ class Groups(NamedTuple):
     rewards: Floats  # for each block, in each group's table
 
 
-@kernel
+@borrowing
 def _drawn_block(masses: Floats, totals: Floats, table: int, subset: int) -> int:
     """The block of a subset's lowest item. That item alone is tried first, and then the largest blocks."""
     rest = subset & (subset - 1)
@@ -46,7 +44,7 @@ def _drawn_block(masses: Floats, totals: Floats, table: int, subset: int) -> int
     return subset ^ others
 
 
-@kernel
+@borrowing
 def _block_in(world: Ints, subset: int) -> int:
     """Those of a subset that have the same label as its lowest item."""
     part, label, place = 0, -1, 0
@@ -57,7 +55,7 @@ def _block_in(world: Ints, subset: int) -> int:
     return part
 
 
-@kernel
+@borrowing
 def redraw(
     links: Adjacency,
     groups: Groups,
@@ -65,18 +63,19 @@ def redraw(
     blocks: Blocks,
     offers: Offers,
     taken: Bools,
+    worlds: tuple[Ints, Ints],
     tally: Floats,
     accepted: Floats,
 ) -> None:
     """A group that is not loose tallies only how the outcome differs from the proposal, whose mean is known exactly.
 
-    `taken` is false for each block, before and after.
+    `taken` is false for each block, before and after. `worlds` is room for a group's old and new labels.
     """
     starts, others, _, weights = links
     group_starts, inner, loose, tables, masses, totals, scales, rewards = groups
     labels, sizes, listed, position, used, firsts, components = blocks
     near, gains, seen = offers
-    old, new = np.empty(MOST_MEMBERS, np.int32), np.empty(MOST_MEMBERS, np.int32)
+    old, new = worlds
     for group in chosen:
         low, size = group_starts[group], group_starts[group + 1] - group_starts[group]
         if size == 1:

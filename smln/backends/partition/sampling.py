@@ -21,6 +21,7 @@ from smln.backends.gibbs.diagnostics import (
     kept_few,
 )
 from smln.backends.protocol import Request, Sampling
+from smln.backends.shares import cheapest
 from smln.progress import current_progress
 
 _FIRST_BATCH_SWEEPS = 8
@@ -29,7 +30,8 @@ _PILOT_BATCH_SWEEPS = 4
 # Work is in entries read, by all chains together.
 _STEP_WORK = 50_000_000  # a deadline or Ctrl-C is heard after this much
 _LEAST_WORK = 200_000_000
-_MOST_WORK = 2_000_000_000
+_MOST_WORK = 2_000_000_000  # after this, only the components that promise to settle go on
+_MOST_PROMISING_WORK = 20_000_000_000
 _FEWEST_SWEEPS = (48, 2_000)
 _SWEEP_CAPS = (240, 1_000_000)
 
@@ -75,6 +77,7 @@ def sample(chains: Chains, count: int, request: Request, pool: Executor, deadlin
     fewest = request.sweeps or np.clip(_LEAST_WORK / (count * chains.work.sum()), *_FEWEST_SWEEPS)
     batches: list[Batch] = []
     length, done, work, updates = min(_FIRST_BATCH_SWEEPS, max(1, int(fewest) // BATCHES)), 0, 0.0, 0
+    unlimited = request.sweeps is None and request.time_limit is None
     if request.sweeps is None:
         pilot = [_batch(chains, count, _PILOT_BATCH_SWEEPS, active, pool, deadline) for _ in range(_PILOT_BATCHES)]
         chains.focus(imprecise(estimate(pilot), accepted_error(len(owners))))
@@ -86,9 +89,8 @@ def sample(chains: Chains, count: int, request: Request, pool: Executor, deadlin
         done, updates = done + sweeps, updates + count * sweeps * len(cells)
         work += count * sweeps * chains.work[active].sum()
         current_progress().advance(int(min(work, _MOST_WORK)), _MOST_WORK)
-        capped = done >= _SWEEP_CAPS[1] or (done >= _SWEEP_CAPS[0] and work >= _MOST_WORK)
         last = done == request.sweeps or time.monotonic() >= deadline
-        last |= capped and request.sweeps is None and request.time_limit is None
+        last |= unlimited and done >= _SWEEP_CAPS[1]
         if done < fewest and not last:
             continue
         found = estimate(batches)
@@ -99,9 +101,19 @@ def sample(chains: Chains, count: int, request: Request, pool: Executor, deadlin
             break
         chains.focus(errors > accepted_error(len(owners)))
         active = np.bincount(owners[cells], imprecise(found, aimed_error(len(owners))), len(active)) > 0
+        if unlimited and done >= _SWEEP_CAPS[0] and work >= _MOST_WORK:
+            needed = count * done * chains.work * _shortfalls(errors, r_hats, owners, len(active))
+            active = cheapest(np.where(active, needed, np.inf), _MOST_PROMISING_WORK - work)
         if not (kept := active[owners[cells]]).all():
             batches = [Batch(batch.sums[:, kept], batch.sweeps) for batch in batches]
     return _verdict(Estimate(means, r_hats, errors), owners, updates, time.monotonic() - began)
+
+
+def _shortfalls(errors: Floats, r_hats: Floats, owners: Ints, components: int) -> Floats:
+    """How many times as long again each component must run to settle; inf if its chains disagree."""
+    stuck, worst = imprecise(Estimate(errors, r_hats, errors), np.inf), np.zeros(components)
+    np.maximum.at(worst, owners, np.where(stuck, np.inf, errors))
+    return np.asarray(np.maximum((worst / accepted_error(len(owners))) ** 2 - 1, 1 / BATCHES))
 
 
 def _verdict(found: Estimate, owners: Ints, updates: int, seconds: float) -> Sampled:
