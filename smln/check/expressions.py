@@ -13,7 +13,7 @@ from smln.check.spatial import spatial_call
 from smln.check.typed import Apply, Bind, Const, Expr, Item, Var
 from smln.errors import did_you_mean
 from smln.functions import AGGREGATES, FUNCTIONS, OPERATORS, cast_sql
-from smln.schema import BOOL, LENGTH, NULL, Type, quote
+from smln.schema import BOOL, LENGTH, NULL, UNPLACED, Type, quote
 from smln.signatures import Signature
 from smln.space.signatures import SPATIAL
 from smln.syntax import ast
