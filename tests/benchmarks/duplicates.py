@@ -170,19 +170,28 @@ def _measured(kind, table, things):
             yield {"table": kind, "rows": len(table), "tool": tool, **scores, **vars(timing)}
 
 
-def _search_recall(kind, table):
-    """The share of alike pairs of distinct texts that the search for large tables finds, against trying all pairs."""
+def _search_recall(kind, table, things):
+    """The share of alike pairs of distinct texts that the search for large tables finds.
+
+    One figure is against trying all pairs for 1,000 texts, and the other is for the texts of true duplicates.
+    """
     from smln.repair.matching.neighbours import neighbours
     from smln.repair.matching.similarity import DEFAULT_FLOOR, Spellings
 
     for name in dict.fromkeys(word[:-1] for rule in RULES[kind] for word in rule.split() if "~" in word):
-        texts = np.array(sorted(set(table[name].dropna())), object)
-        spellings, codes = Spellings(texts), np.arange(len(texts))
-        left, counts = codes[:: 1 + len(codes) // 1000], []
-        for most in (np.inf, 0):
-            with mock.patch("smln.repair.matching.neighbours._MOST_COMPARED", most):
-                counts.append(np.count_nonzero(np.not_equal(*neighbours(spellings, left, codes, DEFAULT_FLOOR))))
-        yield {"table": kind, "column": name, "texts": len(texts), "pairs": counts[0], "recall": counts[1] / counts[0]}
+        codes, texts = pd.factorize(table[name], sort=True)
+        spellings, every = Spellings(np.array(texts, object)), np.arange(len(texts))
+        with mock.patch("smln.repair.matching.neighbours._MOST_COMPARED", 0):
+            found = np.ravel_multi_index(neighbours(spellings, every, every, DEFAULT_FLOOR), (len(texts),) * 2)
+        with mock.patch("smln.repair.matching.neighbours._MOST_COMPARED", np.inf):
+            sample = neighbours(spellings, every[:: 1 + len(texts) // 1000], every, DEFAULT_FLOOR)
+        rows = pd.DataFrame({"code": codes, "thing": list(things)})[codes >= 0].drop_duplicates()
+        duplicates = rows.merge(rows, on="thing")[["code_x", "code_y"]].to_numpy().T
+        line = {"table": kind, "column": name, "texts": len(texts)}
+        for title, (a, b) in (("of all", sample), ("of duplicates", duplicates)):
+            alike = (a != b) & (spellings.similarity(a, b) >= DEFAULT_FLOOR)
+            line[title] = np.isin((a * len(texts) + b)[alike], found).mean()
+        yield line
 
 
 def main():
@@ -201,7 +210,7 @@ def main():
     else:
         cases = ((kind, *simulated(kind, rows)) for kind in ("people", "companies") for rows in options.rows)
     if options.recall:
-        print_table("The search for alike texts", [row for case in cases for row in _search_recall(*case[:2])])
+        print_table("The search for alike texts", [row for case in cases for row in _search_recall(*case)])
     else:
         print_table("Duplicates, as whole processes", [row for case in cases for row in _measured(*case)])
 

@@ -133,7 +133,9 @@ def _log_shares_within(marked: Bools, levels: Ints, weights: Floats) -> Floats:
     """Of each pair's level, among the pairs that are marked as it is."""
     if not marked.any():
         return _log_shares(levels, weights)[levels]
-    return np.stack([_log_shares(levels, weights * side) for side in (~marked, marked)])[marked.astype(int), levels]
+    return np.where(
+        marked, _log_shares(levels, weights * marked)[levels], _log_shares(levels, weights * ~marked)[levels]
+    )
 
 
 def _log_shares(levels: Ints, weights: Floats) -> Floats:
