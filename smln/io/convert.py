@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 from smln.conversions import from_text, trimmed
@@ -33,18 +33,49 @@ class Reading:
     is_null: str
     standard: str | None  # the value in the standard spelling, if that needs no second look
     ways: dict[str, str]  # the value in each spelling, under the option that chooses it
+    alias: str | None = None  # its name in the table, if it is one of the `parts` of a shape
+
+
+def parts(column: Column) -> dict[str | None, Column]:
+    """The source's columns that make up a declared one, by alias. `smln.io.shapes` makes shapes of them."""
+    if column.coordinates:
+        return {
+            f"${column.name}${axis}": Column(title, FLOAT) for axis, title in zip("xy", column.coordinates, strict=True)
+        }
+    return {f"${column.name}$code": replace(column, type=TEXT)} if column.type.is_shape else {None: column}
+
+
+def wanted_titles(columns: Sequence[Column]) -> list[str]:
+    return list({part.name: None for column in columns for part in parts(column).values()})
 
 
 def readings(cells: Cells, columns: Sequence[Column], options: ReadOptions) -> list[Reading]:
     if options.decimal not in (None, ".", ","):
         raise input_error("bad-option", f'{cells.origin}: `decimal` must be "." or ",", not {options.decimal!r}')
-    positions = match_columns(cells.origin, cells.header, [column.name for column in columns])
+    titles = wanted_titles(columns)
+    positions = dict(zip(titles, match_columns(cells.origin, cells.header, titles), strict=True))
     return [
-        _of_text(column, f"c{position}", cells.separator, options)
-        if cells.types[position] == "VARCHAR"
-        else _of_typed(column, f"c{position}", cells.types[position])
-        for column, position in zip(columns, positions, strict=True)
+        replace(_reading(cells, part, positions[part.name], options, column.type.is_shape), alias=alias)
+        for column in columns
+        for alias, part in parts(column).items()
     ]
+
+
+def _reading(cells: Cells, column: Column, position: int, options: ReadOptions, is_shape: bool) -> Reading:
+    cell, stored = f"c{position}", cells.types[position]
+    if is_shape and column.type == TEXT:
+        return _of_shape(column, cell, stored, options)
+    return _of_text(column, cell, cells.separator, options) if stored == "VARCHAR" else _of_typed(column, cell, stored)
+
+
+def _of_shape(column: Column, cell: str, stored: str, options: ReadOptions) -> Reading:
+    """WKT, or WKB in hexadecimal."""
+    if stored.startswith(("GEOMETRY", "BLOB")):
+        value = f"hex({cell if stored == 'BLOB' else f'st_aswkb({cell})'})"
+    else:
+        text = _of_text(replace(column, type=FLOAT), f"CAST({cell} AS VARCHAR)", None, options)
+        value = f"CASE WHEN strlen({text.text}) > 30 OR NOT {text.is_null} THEN {text.text} END"
+    return Reading(column, value, "TRUE", value, {"": value})
 
 
 def convert_clean(engine: Engine, table: str, cells: Cells, plan: Sequence[Reading], numbered: bool) -> int | None:
@@ -80,7 +111,7 @@ def _create(
     engine: Engine, table: str, cells: Cells, plan: Sequence[Reading], values: Sequence[str], numbered: bool
 ) -> int:
     selected = [
-        f"CAST({value} AS {reading.column.type.sql}) AS {quote(reading.column.name)}"
+        f"CAST({value} AS {reading.column.type.sql}) AS {quote(reading.alias or reading.column.name)}"
         for reading, value in zip(plan, values, strict=True)
     ]
     if numbered:

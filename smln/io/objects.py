@@ -70,7 +70,9 @@ def _store_pandas(engine: Engine, origin: str, frame: Any, names: Sequence[str])
     if any(name is not None for name in frame.index.names) and not set(frame.index.names) & set(frame.columns):
         frame = frame.reset_index()
     frame = frame.iloc[:, match_columns(origin, [*map(str, frame.columns)], names)]
-    if any(str(dtype) == "object" for dtype in frame.dtypes):  # DuckDB would guess their type from a sample
+    if any(
+        str(dtype) in ("object", "geometry") for dtype in frame.dtypes
+    ):  # DuckDB would guess their type from a sample
         _store_columns(engine, origin, names, [column.tolist() for _, column in frame.items()])
     else:
         engine.put("$objects", frame)
@@ -141,6 +143,8 @@ def _plain(value: Any) -> object:
         return None if value != value else str(value)
     if isinstance(value, datetime.date | Decimal | UUID):
         return str(value)
+    if hasattr(value, "wkb_hex"):  # a shapely geometry
+        return value.wkb_hex
     if hasattr(value, "tolist"):
         return None if getattr(value, "ndim", 1) == 0 and value != value else value.tolist()
     raise TypeError(kind)

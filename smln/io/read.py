@@ -10,10 +10,11 @@ from pathlib import Path
 from smln.engines.protocol import Engine, OutOfMemoryError, QueryError
 from smln.errors import did_you_mean
 from smln.io.cells import Cells, input_error, shown
-from smln.io.convert import convert, convert_clean, readings
+from smln.io.convert import convert, convert_clean, readings, wanted_titles
 from smln.io.delimited import locate, raw_cells, stored_cells
 from smln.io.objects import object_cells, parquet_cells
 from smln.io.options import DEFAULT_OPTIONS, ReadOptions
+from smln.io.shapes import make_shapes
 from smln.schema import Column, quote
 
 _PARQUET = (".parquet", ".pq")
@@ -49,8 +50,9 @@ def load_table(
             check_file(path, relation)
             count = _load_file(engine, table, columns, path, options, numbered)
         else:
-            with object_cells(engine, origin, source, [column.name for column in columns]) as cells:
+            with object_cells(engine, origin, source, wanted_titles(columns)) as cells:
                 count = _load_cells(engine, table, columns, cells, options, numbered)
+        make_shapes(engine, table, origin, columns, None)
     check_key(engine, table, origin, [column.name for column in columns if column.key])
     return count
 
@@ -92,7 +94,7 @@ def _load_file(
     if is_parquet(path):
         cells = parquet_cells(engine, path)
         return _load_cells(engine, table, columns, cells, options, numbered)
-    sheet = locate(path, [column.name for column in columns], options)
+    sheet = locate(path, wanted_titles(columns), options)
     cells = raw_cells(sheet)
     plan = readings(cells, columns, options)
     if sheet.is_plain and (count := convert_clean(engine, table, cells, plan, numbered)) is not None:

@@ -5,6 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import cache
 
+from smln.schema import UNPLACED
+
+LONGITUDE_LATITUDE = "EPSG:4326"
+OFF_THE_GLOBE = "is not a longitude and a latitude, which lies between -90 and 90"
+
 
 @dataclass(frozen=True)
 class Frame:
@@ -13,10 +18,13 @@ class Frame:
     metres: float  # in one unit of a projected system
 
 
+PLANE = Frame("", False, 1.0)
+
+
 @cache
 def frame(crs: str) -> Frame | None:
     """None if there is no such system, or it is not one of a map."""
-    if crs == "EPSG:4326":  # so common that it should not wait for pyproj
+    if crs == LONGITUDE_LATITUDE:  # so common that it should not wait for pyproj
         return Frame(crs, True, 1.0)
     import pyproj
 
@@ -27,3 +35,8 @@ def frame(crs: str) -> Frame | None:
     if not (found.is_geographic or found.is_projected):
         return None
     return Frame(crs, found.is_geographic, 1.0 if found.is_geographic else found.axis_info[0].unit_conversion_factor)
+
+
+def frame_of(crs: str | None) -> Frame:
+    """For a CRS that the compiler has accepted, or none."""
+    return (frame(crs) if crs and crs != UNPLACED else None) or PLANE

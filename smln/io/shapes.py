@@ -1,0 +1,83 @@
+"""Makes shapes of a loaded table's coordinates, WKT or WKB, and names the row that holds a bad one."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from smln.conversions import from_text, matches
+from smln.engines.protocol import Engine
+from smln.errors import InputError
+from smln.io.cells import input_error, shown
+from smln.io.convert import parts
+from smln.schema import FLOAT, GEOMETRY_SQL, Column, literal, quote
+from smln.space.frames import OFF_THE_GLOBE, frame_of
+
+_NUMBER = r"([-+]?\d+(?:\.\d*)?(?:[eE][-+]?\d\d?)?)"
+_POINT = rf"(?i)\s*POINT\s*\(\s*{_NUMBER}\s+{_NUMBER}\s*\)\s*"
+_ORDER = "x, the longitude, comes first; if these are not degrees, give the `@crs` that they are in"
+
+
+def make_shapes(engine: Engine, table: str, origin: str, columns: Sequence[Column], stated: str | None) -> None:
+    """Replace the `parts` of each shape column with its shapes. `stated` is the CRS that the source says it has."""
+    for column in columns:
+        if column.type.is_shape:
+            _make(engine, table, origin, column, None if column.coordinates else stated)
+
+
+def _make(engine: Engine, table: str, origin: str, column: Column, stated: str | None) -> None:
+    aliases = [quote(str(alias)) for alias in parts(column)]
+    source = stated or column.type.crs
+    if column.type.array:
+        raise input_error("unreadable-input", f"{origin}: `{column.name}` is an array of shapes, which no file holds")
+    if column.coordinates or _holds_plain_points(engine, table, column, aliases[0], source):
+        x, y = aliases if column.coordinates else (_coordinate(aliases[0], group) for group in (1, 2))
+        _check_points(engine, table, origin, column, x, y, source)
+        value = f"CASE WHEN {x} IS NOT NULL THEN struct_pack(x := {x} + 0, y := {y} + 0, shape := ''::BLOB) END"
+        _replace(engine, table, column, value, "")
+        return
+    from smln.space.decode import BadShape, decoded
+
+    codes = engine.arrow(f"SELECT {aliases[0]} FROM {quote(table)}").column(0)
+    try:
+        engine.put("$shapes", decoded(codes, column.type, source))
+    except BadShape as bad:
+        raise _bad(origin, bad.position + 1, column, bad.code, str(bad)) from None
+    _replace(engine, table, column, '"$shapes"."$shape"', 'POSITIONAL JOIN "$shapes"')
+    engine.drop("$shapes")
+
+
+def _as_text(code: str) -> str:
+    return f"CASE WHEN strlen({code}) = 42 AND {code} < '1' THEN st_astext(TRY(st_geomfromwkb(unhex({code})))) ELSE {code} END"
+
+
+def _holds_plain_points(engine: Engine, table: str, column: Column, code: str, source: str | None) -> bool:
+    if column.type.name not in ("point", "geometry") or column.type.crs not in (None, source):
+        return False
+    other = f"{code} IS NOT NULL AND ({matches(_as_text(code), _POINT)}) IS NOT TRUE"
+    return not engine.rows(f"SELECT 1 FROM {quote(table)} WHERE {other} LIMIT 1")
+
+
+def _coordinate(code: str, group: int) -> str:
+    return from_text(f"regexp_extract({_as_text(code)}, {literal(_POINT)}, {group})", FLOAT)
+
+
+def _check_points(engine: Engine, table: str, origin: str, column: Column, x: str, y: str, crs: str | None) -> None:
+    faults = "(x IS NULL) <> (y IS NULL)" + " OR abs(y) > 90 OR abs(x) > 360" * frame_of(crs).is_geographic
+    points = f"SELECT rowid + 1 AS number, {x} AS x, {y} AS y FROM {quote(table)}"
+    for row, *point in engine.rows(f"SELECT * FROM ({points}) WHERE {faults} ORDER BY number LIMIT 1"):
+        if None in point:
+            raise _bad(origin, row, column, "bad-shape", "one coordinate is missing, and the other is not")
+        raise _bad(origin, row, column, "impossible-coordinate", f"{shown(tuple(point))} {OFF_THE_GLOBE}")
+
+
+def _replace(engine: Engine, table: str, column: Column, value: str, join: str) -> None:
+    first, *others = parts(column)
+    names = [row[0] for row in engine.rows(f"DESCRIBE {quote(table)}") if row[0] not in others]
+    shape = f"CAST({value} AS {GEOMETRY_SQL}) AS {quote(column.name)}"
+    selected = ", ".join(shape if name == first else quote(name) for name in names)
+    engine.create(table, f"SELECT {selected} FROM {quote(table)} {join}")
+
+
+def _bad(origin: str, row: int, column: Column, code: str, reason: str) -> InputError:
+    hints = {"impossible-coordinate": _ORDER, "wrong-shape": "declare the column `geometry` to take any shape"}
+    return input_error(code, f"{origin}, row {row}, column `{column.name}`: {reason}", hints.get(code))
