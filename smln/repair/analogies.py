@@ -8,16 +8,14 @@ other column can: the row's targets may be just what they have under the other c
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
-from smln.arrays import Floats, Ints
-from smln.errors import Origin
-from smln.repair.cells import Offers
+from smln.arrays import Ints
 from smln.repair.channel import Channel
 from smln.repair.keys import numbered
 from smln.repair.links import Link
+from smln.repair.states import Hinted
 from smln.repair.tally import Tally
 
 _MOST_CATEGORIES = 8
@@ -26,15 +24,9 @@ _LIKELIER = 2.0
 _PRIOR_ROWS = 5
 
 
-@dataclass(frozen=True)
-class Analogies:
-    origin: Origin
-    offers: Offers
-    evidence: Floats  # for each offer, the log of how much likelier the row's targets are than in any new group
-
-
-def analogies(link: Link, tallies: Sequence[Tally], channels: Sequence[Channel]) -> Iterator[Analogies]:
-    if len(link.sides) > 1 or len(link.sides[0].keys) < 2:  # noqa: PLR2004
+def analogies(link: Link, tallies: Sequence[Tally], channels: Sequence[Channel]) -> Iterator[Hinted]:
+    """Each offer's evidence is how much likelier the row's targets are than in any new group."""
+    if len(link.sides) > 1 or len(link.sides[0].keys) < 2:
         return
     side = link.sides[0]
     dissent = [
@@ -47,7 +39,7 @@ def analogies(link: Link, tallies: Sequence[Tally], channels: Sequence[Channel])
             yield _for_key(link, position, rows, channels)
 
 
-def _for_key(link: Link, position: int, rows: Ints, channels: Sequence[Channel]) -> Analogies:
+def _for_key(link: Link, position: int, rows: Ints, channels: Sequence[Channel]) -> Hinted:
     side = link.sides[0]
     key = channels[side.keys[position]].field
     count, ruled = len(key.values.texts), (*side.keys, *side.targets)
@@ -74,8 +66,7 @@ def _for_key(link: Link, position: int, rows: Ints, channels: Sequence[Channel])
         np.log(channels[field].true.shares[each[rows[index]]])
         for field, each in zip(side.targets, targets, strict=True)
     )
-    offers = Offers(side.keys[position], rows[index], codes)
-    return Analogies(link.rule.origin, offers, np.log(likelihood[index, codes]) - by_chance)
+    return Hinted(side.keys[position], rows[index], codes, np.log(likelihood[index, codes]) - by_chance)
 
 
 def _by_category(kinds: Ints, categories: Ints, rows: Ints, count: int) -> Ints:

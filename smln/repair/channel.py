@@ -23,6 +23,7 @@ _TARGET_RATE, _KEY_RATE = 0.03, 0.001
 _PRIOR_CELLS = 10  # the usual rates count for this many cells
 _PRIOR_SLIPS = 20
 _MOST_ERRORS = 0.6
+_MOST_BLANKS = 0.5  # so that one stray value cannot fill a large group of nulls
 _RAREST = 1e-12
 _MISFIT = 1e-3  # the chance that a value which does not fit its type is right
 _UNPROMPTED_FILL = 0.5  # against 1 for staying null, before the rule that offered the value has its say
@@ -44,7 +45,7 @@ class Frequencies:
     @cached_property
     def novelty(self) -> float:
         """The chance that the next value is a new one, by Good and Turing."""
-        return float((self.counts * (self.counts < 1.5)).sum() + 0.5) / self.total  # noqa: PLR2004
+        return float((self.counts * (self.counts < 1.5)).sum() + 0.5) / self.total
 
     @cached_property
     def shares(self) -> Floats:
@@ -79,7 +80,7 @@ def first_channel(field: Field, *, is_target: bool, is_key: bool) -> Channel:
     nulls, counts = counts[0], counts[1:]
     observed = Frequencies(counts, _spelling(field, counts), nulls)
     rate = _KEY_RATE if is_key and not is_target else _TARGET_RATE
-    noise = Noise(rate, rate, (nulls + 1) / (len(field.codes) + 2))
+    noise = Noise(rate, rate, min((nulls + 1) / (len(field.codes) + 2), _MOST_BLANKS))
     return Channel(field, is_target, observed, replace(observed, nulls=nulls / 10), rate, noise)
 
 
@@ -163,7 +164,7 @@ class Reading:
         other, typo = ((float(each.sum()) + prior) / cells for each in blame)
         scale = min(1.0, _MOST_ERRORS / (other + typo))
         blanks = float(chances[~self.states.own & (self.states.observed == NULL)].sum()) + 1
-        return Noise(other * scale, typo * scale, blanks / (blanks + self.channel.observed.total))
+        return Noise(other * scale, typo * scale, min(blanks / (blanks + self.channel.observed.total), _MOST_BLANKS))
 
     def learned_channel(self, noise: Noise, chances: Floats) -> Channel:
         counts, channel = self._counts(chances), self.channel

@@ -4,18 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from smln.arrays import Floats, owners, starts_of
+from smln.arrays import Bools, Floats, Ints, owners, starts_of
 from smln.graph.blocks import RESERVED_SLOTS
 from smln.repair.cells import UNSEEN, Options, Task
 from smln.repair.channel import Channel, Noise, Reading, learned_slips
+from smln.repair.hard import hard_fields
 from smln.repair.links import Link
 from smln.repair.messages import Damping, RuleMessages, TermMessages
 from smln.repair.states import Runs, States
 from smln.repair.wiring import Wiring, wire
 
+NEGLIGIBLE = 1e-3  # a state less likely than this is dropped
 _HARD = 1e-9
 # A lone rule cannot tell its true exceptions from errors. Its author's word is taken that errors are far commoner,
 _EXCEPTIONS_PER_ERROR = 0.02
@@ -54,6 +57,19 @@ class Estimate:
     wirings: list[Wiring]
     outcomes: list[list[Outcome]]
 
+    @cached_property
+    def likeliest(self) -> list[Ints]:
+        """The codes of every field, with each doubtful cell at its likeliest value."""
+        return [states.likeliest(chances) for states, chances in zip(self.states, self.chances, strict=True)]
+
+    def worth_keeping(self, task: Task) -> list[Bools]:
+        """The states that could matter. A hard rule may need any, and a weighted rule, not heard yet, its own."""
+        hard = hard_fields(task)
+        return [
+            (chances > NEGLIGIBLE) | states.own | states.outside | (field in hard)
+            for field, (states, chances) in enumerate(zip(self.states, self.chances, strict=True))
+        ]
+
 
 def options_of(states: Sequence[States]) -> tuple[Options, ...]:
     """With the fields' states as consecutive slots."""
@@ -77,8 +93,7 @@ def estimate(
         change = learner.sweep(0.0 if sweep < _UNDAMPED_SWEEPS else _DAMPING)
         if sweep and change < _SETTLED:
             break
-        if sweep:
-            learner.learn()
+        learner.learn()
     return learner.result()
 
 

@@ -65,14 +65,15 @@ class Link:
         enough = sizes > (side == other and self.rule.values is None)
         return np.asarray(enough[self.homes[side]] & poll.bound[side])
 
-    def without(self, exempt: Sequence[Sequence[Bools]], fields: Sequence[Field]) -> Link:
-        """With these rows, for each poll and side, free of the rule."""
-        polls = (
-            _poll(self, index, tuple(bound & ~free for bound, free in zip(poll.bound, rows, strict=True)), fields)
-            if any(free.any() for free in rows)
-            else poll
-            for index, (poll, rows) in enumerate(zip(self.polls, exempt, strict=True))
-        )
+    def without(self, exempt: Sequence[tuple[tuple[int, int], Ints]], fields: Sequence[Field]) -> Link:
+        """With some rows free of the rule. Each entry has a poll and a side, and the rows."""
+        polls = list(self.polls)
+        for index in {index for (index, _), _ in exempt}:
+            bound = tuple(rows.copy() for rows in polls[index].bound)
+            for (poll, side), rows in exempt:
+                if poll == index:
+                    bound[side][rows] = False
+            polls[index] = _poll(self, index, bound, fields)
         return replace(self, polls=tuple(polls))
 
 

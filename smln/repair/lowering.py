@@ -11,11 +11,10 @@ from smln.errors import Origin, Source, Span
 from smln.graph.blocks import ALWAYS, NEVER, RESERVED_SLOTS, FactorGraph, Rule
 from smln.graph.problem import Terms
 from smln.repair.cells import Options, Task
-from smln.repair.estimate import Estimate, Outcome, surprises
+from smln.repair.estimate import NEGLIGIBLE, Estimate, Outcome, surprises
 from smln.repair.forbidden import Forbidden
 from smln.repair.messages import bonus
 from smln.repair.states import Runs
-from smln.repair.survey import NEGLIGIBLE, worth_keeping
 from smln.repair.wiring import Ballot, Wiring
 
 _SUPPORT = 0.1  # the least chance of a row's agreeing with its group, for the rule to be given as a reason
@@ -49,7 +48,7 @@ class _Builder:
         self._priors: list[tuple[Ints, Floats]] = []
         self._slots: list[Ints] = []  # for each field and state, and then for FIXED
         options = []
-        for states, keep, scores in zip(beliefs.states, worth_keeping(task, beliefs), beliefs.scores, strict=True):
+        for states, keep, scores in zip(beliefs.states, beliefs.worth_keeping(task), beliefs.scores, strict=True):
             slots = self._variables(states.cells, keep, scores)
             self._slots.append(np.append(slots, np.int32(ALWAYS)))
             live = slots >= RESERVED_SLOTS

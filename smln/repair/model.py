@@ -31,17 +31,17 @@ class RepairModel:
 
 def prepare(task: Task, request: Request) -> RepairModel:
     """Find the doubtful cells and their candidates, and learn the noise and the rules' strengths."""
-    beliefs, suspects, offered = survey(task)
+    surveyed = survey(task)
+    beliefs = surveyed.beliefs
     lowered = lower(task, beliefs)
     try:
         if any(rule.hard for rule in lowered.graph.rules):
             reduce(lowered.graph.offsets, lowered.graph.allowed, lowered.graph.hard_terms())
     except Infeasible:
-        codes = [states.likeliest(chances) for states, chances in zip(beliefs.states, beliefs.chances, strict=True)]
-        if broken := broken_hard_rules(task, codes):
-            raise contradiction(task, codes, broken) from None
-    reasons = tuple((origin, _slots(lowered.options, offers)) for origin, offers in offered)
-    return RepairModel(lowered.graph, lowered.options, suspects, lowered.reasons + reasons)
+        if broken := broken_hard_rules(task, beliefs.likeliest):
+            raise contradiction(task, beliefs.likeliest, broken) from None
+    reasons = tuple((origin, _slots(lowered.options, offers)) for origin, offers in surveyed.reasons)
+    return RepairModel(lowered.graph, lowered.options, surveyed.suspects, lowered.reasons + reasons)
 
 
 def _slots(options: Sequence[Options], offers: Offers) -> Ints:

@@ -11,10 +11,10 @@ import numpy as np
 from smln.arrays import Bools, Floats, Ints, ranges
 from smln.repair.cells import NULL, UNSEEN, Offers
 from smln.repair.channel import Channel
-from smln.repair.keys import best, distinct, joined, numbered, packed, run_starts, unpacked
+from smln.repair.keys import best, distinct, joined, numbered, packed, run_starts, totals, unpacked
 from smln.repair.links import NOWHERE
 from smln.repair.spelling import USUAL_SLIPS, neighbours, typos
-from smln.repair.states import Runs
+from smln.repair.states import Hinted, Runs
 from smln.repair.tally import Tally
 from smln.repair.wiring import Wiring
 
@@ -22,7 +22,8 @@ _AJAR = 0.01  # the least chance of a gate through which values are offered
 _MOST_MATCHES, _MOST_KEYS, _MOST_WORDS = 12, 4, 10
 _MARGIN = 6.0  # nats behind the best by which a key is still worth a closer look
 _ERROR = float(np.log(0.02))
-_SMALL_GROUP = 2.5
+_ALONE, _SMALL_GROUP = 1.5, 2.5  # expected rows
+_MOST_EVIDENCE = 30.0
 _IDENTIFYING = 0.9
 _ODDER = 10.0
 
@@ -52,6 +53,7 @@ def rule_offers(
                 movers, destinations, strays = view.moves(position)
                 yield Offers(field, movers, wiring.link.keys[destinations, position])
                 yield Offers(field, strays, np.full(len(strays), UNSEEN))
+                yield from view.twins(field, movers, destinations)
                 rows.append(movers)
                 groups.append(destinations)
         for target in range(len(tallies)):
@@ -122,7 +124,7 @@ class _View:
             channel, first = self._channel(target), self._first(target)[groups]
             codes = channel.field.codes[rows]
             heard = (first >= 0) & (codes >= 0) & self._bound(target)[rows]
-            heard &= tally.anchored[groups] | (tally.sizes[groups] - at_home > 0.5)  # noqa: PLR2004
+            heard &= tally.anchored[groups] | (tally.sizes[groups] - at_home > 0.5)
             agrees = (first == codes) & ~(at_home & tally.tied[groups])
             scores += heard * np.where(agrees, -np.log(channel.true.shares[codes]), _ERROR)
         return scores
@@ -148,6 +150,22 @@ class _View:
         viable = np.flatnonzero(scores > top[index] - _MARGIN)
         viable = viable[best(index[viable], scores[viable], _MOST_KEYS)]
         return rows[viable], groups[viable], suspects[dissenting[suspects] & (at_home - _MARGIN < _ERROR)]
+
+    def twins(self, field: int, movers: Ints, groups: Ints) -> Iterator[Hinted]:
+        """Evidence that rows which suit these groups have a new key with the same targets, as other keys do.
+
+        Without it, targets that go together, such as a city and its state, would each count against a new key.
+        """
+        firsts = np.array([tally.first for tally in self.tallies])
+        attested = np.flatnonzero((self._sizes > _ALONE) & (firsts >= 0).any(axis=0))
+        twinned = (np.bincount(numbered(list(firsts[:, attested]), len(attested))) - 1).clip(0).sum()
+        each = twinned / (len(attested) + 1) / max((self._sizes > 0).sum(), 1)
+        rows, index = np.unique(movers, return_inverse=True)
+        lifts = np.exp(np.minimum(self._suitability(movers, groups), _MOST_EVIDENCE))
+        evidence = np.log1p(each * totals(index, lifts, len(rows)))
+        yield Hinted(field, rows, np.full(len(rows), UNSEEN), evidence)
+        alone = (self._sizes[self._home[rows]] < _ALONE) & (self._home[rows] != NOWHERE)
+        yield Hinted(field, rows[alone], self.channels[field].field.codes[rows[alone]], evidence[alone])
 
     def _matches(self, position: int, suspects: Ints, adrift: Bools) -> tuple[Ints, Ints]:
         """Indices into `suspects`, with groups that have one of the row's values, and its other keys."""

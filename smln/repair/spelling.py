@@ -107,7 +107,7 @@ def neighbours(texts: Texts, words: Ints) -> tuple[Ints, Ints]:
     step = _BATCH // max(len(words), 1)
     codes, found = [np.zeros(0, np.int32)], [words[:0]]
     for first in range(0, len(texts) if len(words) else 0, step):
-        near = cdist(texts[first : first + step], texts[words], scorer=OSA.distance, score_cutoff=2, dtype=np.int8) <= 2  # noqa: PLR2004
+        near = cdist(texts[first : first + step], texts[words], scorer=OSA.distance, score_cutoff=2, dtype=np.int8) <= 2
         codes.append(first + owners(near.sum(axis=1)))
         found.append(words[near.nonzero()[1]])
     return np.concatenate(codes), np.concatenate(found)

@@ -8,10 +8,17 @@ from functools import cached_property
 import numpy as np
 
 from smln.arrays import Bools, Floats, Ints, first_maxima, owners, ranges
-from smln.repair.cells import UNSEEN, Field
+from smln.repair.cells import UNSEEN, Field, Offers
 from smln.repair.keys import distinct, found, packed, run_starts, totals, unpacked
 
 FIXED = -1  # in place of a state's index: the cell is not in doubt
+
+
+@dataclass(frozen=True)
+class Hinted(Offers):
+    """Offers, ascending, with evidence that no rule's factors carry."""
+
+    evidence: Floats  # in nats
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,6 +92,10 @@ class States:
             index,
             np.where(index == FIXED, self.field.codes[rows][position], np.append(self.codes, 0)[index]),
         )
+
+    def evidence(self, hinted: Hinted) -> Floats:
+        """For each state, what the offers say for it."""
+        return np.append(hinted.evidence, 0)[found(packed(hinted.rows, hinted.codes), packed(self.rows, self.codes))]
 
     def likeliest(self, chances: Floats) -> Ints:
         """The field's codes, with each doubtful cell at its likeliest value that can be written."""

@@ -15,7 +15,7 @@ from smln.arrays import Bools, Floats, Ints
 from smln.errors import Origin
 from smln.repair.cells import NULL
 from smln.repair.channel import Channel
-from smln.repair.keys import distinct, packed, totals, unpacked
+from smln.repair.keys import distinct, joined, packed, totals, unpacked
 from smln.repair.links import Link, Poll
 from smln.repair.spelling import typos
 from smln.repair.tally import Tally
@@ -76,25 +76,25 @@ class Inquiry:
     def channel(self) -> Channel:
         return self.channels[self.poll.fields[self.side]]
 
-    def findings(self) -> Iterator[tuple[Suspect, Bools]]:
+    def findings(self) -> Iterator[tuple[Suspect, Ints]]:
         """Each finding, with the rows that it frees from the rule."""
         tally, codes = self.tally, self.channel.field.codes
-        tested = (tally.anchored | (tally.sizes > 1.5)) & tally.open_to[self.side] & (tally.first >= 0)  # noqa: PLR2004
+        tested = (tally.anchored | (tally.sizes > 1.5)) & tally.open_to[self.side] & (tally.first >= 0)
         rows = np.flatnonzero(tested[self.groups] & (codes != NULL) & self.poll.bound[self.side])
         sample = Sample(rows, self.groups[rows], codes[rows], tally.first[self.groups[rows]])
         if sample.odd.sum() >= _ENOUGH_EXCEPTIONS and sample.odd.mean() >= _NEARLY_ALL:
-            yield self._suspect(None, sample.odd), np.ones(len(codes), bool)
+            yield self._suspect(None, sample.odd), np.arange(len(codes))
             return
         if tally.anchored.any():  # a trusted cell is believed, however many others differ
             sample = sample.take(~tally.anchored[sample.groups])
         found = []
         while len(found) < _MOST_SLICES and (where := self._false_slice(sample)):
             inside = self.likeliest[where[0]] == where[1]
-            found.append((self._suspect(where, sample.odd[inside[sample.rows]]), inside))
+            found.append((self._suspect(where, sample.odd[inside[sample.rows]]), np.flatnonzero(inside)))
             sample = sample.take(~inside[sample.rows])
         clusters = _clusters(sample, self.channel)
         if clusters.are_the_rule() or self._is_unconvincing(sample, clusters):
-            yield self._suspect(None, sample.odd), ~tally.anchored[self.groups]
+            yield self._suspect(None, sample.odd), np.flatnonzero(~tally.anchored[self.groups])
         else:
             yield from found
             yield from self._split_groups(sample, clusters)
@@ -131,11 +131,11 @@ class Inquiry:
         ordinary = clusters.counts[~clusters.near & (self.channel.observed.counts[clusters.codes] >= _SEVERAL)].sum()
         if self.is_only_rule and ordinary > _NEARLY_ALL * exceptions and ordinary > _MANY * rows:
             return True
-        # A rule does no better than chance on a column of one value either, but its exceptions are then strays or typos.
+        # No rule beats chance on a column of one value, but its exceptions are then strays or typos.
         common = exceptions > _MANY * rows or ordinary > _MOST * exceptions
         return bool(common) and _kappa(sample, clusters) < _NO_BETTER_THAN_CHANCE
 
-    def _split_groups(self, sample: Sample, clusters: _Clusters) -> Iterator[tuple[Suspect, Bools]]:
+    def _split_groups(self, sample: Sample, clusters: _Clusters) -> Iterator[tuple[Suspect, Ints]]:
         """Keys that have a second value too often for it to be an error."""
         keys = self.link.sides[self.side].keys
         split = distinct(clusters.groups[clusters.splits])
@@ -143,8 +143,12 @@ class Inquiry:
             return
         field = max(keys, key=lambda key: len(self.channels[key].observed.counts))
         values = self.likeliest[field][sample.rows]
-        for code in distinct(values[np.isin(sample.groups, split)]).tolist():
-            yield self._suspect((field, code), sample.odd[values == code]), self.likeliest[field] == code
+        codes, order = distinct(values[np.isin(sample.groups, split)]), np.argsort(self.likeliest[field], kind="stable")
+        shares = np.bincount(values, sample.odd)[codes] / np.bincount(values)[codes]
+        owner, index = joined(self.likeliest[field][order], codes)
+        rows = np.split(order[index], np.searchsorted(owner, np.arange(1, len(codes))))
+        for code, share, mine in zip(codes.tolist(), shares.tolist(), rows, strict=True):
+            yield Suspect(self.link.rule.origin, self.poll.fields[self.side], (field, code), share), mine
 
 
 @dataclass(frozen=True)

@@ -68,7 +68,7 @@ def _votes(ballot: Ballot, is_open: Sequence[Floats], chances: Sequence[Floats])
     return np.append(ballot.pairs, ballot.poll.pairs[apart]), by_side
 
 
-def _tally(pairs: Ints, by_side: Sequence[Floats], read: Floats, usable: Bools, anchors: Ints, count: int) -> Tally:  # noqa: PLR0913, PLR0917
+def _tally(pairs: Ints, by_side: Sequence[Floats], read: Floats, usable: Bools, anchors: Ints, count: int) -> Tally:
     groups, votes, anchor_groups = unpacked(pairs)[0], np.sum(by_side, axis=0) * usable, unpacked(anchors)[0]
     sizes, anchored = totals(groups, votes, count), np.bincount(anchor_groups, minlength=count) > 0
     present = [totals(groups, each, count) > _LEAST_VOTES for each in by_side]

@@ -1,7 +1,7 @@
 """Where the doubtful cells meet one rule.
 
 Each group has a hidden value for each target. A row passes through a *gate* into a group when its key cells take the
-group's key. Its target cell then has the group's value, or is an exception. Rows with no doubtful cell are only counted.
+group's key. Its target cell then has the group's value, or is an exception. Rows with no doubt are only counted.
 """
 
 from __future__ import annotations
@@ -152,7 +152,7 @@ def _ballot(poll: Poll, gates: Sequence[Gates], count: int, readings: Sequence[R
 def _participants(
     poll: Poll, gates: Sequence[Gates], count: int, readings: Sequence[Reading]
 ) -> tuple[list[Ints], list[Ints]]:
-    """For each side, the gates that have a say in this poll, and the votes that are left when their rows are taken out."""
+    """For each side, the gates that have a say in this poll, and the votes of all the other rows."""
     used, settled = [], []
     for field, side, bound, votes, counts in zip(poll.fields, gates, poll.bound, poll.votes, poll.counts, strict=True):
         doubtful = side.moving | readings[field].states.doubtful
