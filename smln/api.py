@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from smln.compiler import Compiled
 from smln.errors import Diagnostic, InputError
 from smln.execute.executor import solve, stages
-from smln.execute.outputs import VIOLATIONS, outputs, violation_samples
+from smln.execute.only import check_asked, solve_asked
+from smln.execute.outputs import VIOLATIONS, WEIGHTS, Output, outputs, violation_samples
 from smln.execute.report import RESULTS_FORMAT, Report, violation_counts
 from smln.execute.session import session
 from smln.execute.stage import Grounded, ground_stage
 from smln.execute.weights import with_weights
+from smln.execute.workspace import Workspace
 from smln.io.folder import check_folder
 from smln.io.model import check_model_path, write_model
 from smln.loading import compile
@@ -35,6 +37,7 @@ def run(
     functions: Functions | None = None,
     out: str | os.PathLike[str] | None = None,
     format: str = "csv",
+    only: str | Sequence[str] = (),
     save_model: str | os.PathLike[str] | None = None,
     progress: Progress | None = None,
     **settings: Any,
@@ -42,11 +45,19 @@ def run(
     """Run a program, given as a path, as text or compiled. With `out`, the results are also written there.
 
     `inputs` maps relations to paths, data frames, Arrow tables or lists of rows. `settings` are those of `Settings`.
+    `only` has atoms such as `Unsafe(42, _)`, and the run then answers just those.
     Raises `ProgramError`, `InputError` or `NoAnswerError`.
     """
     compiled = as_compiled(program, constants)
+    asked = check_asked([only] if isinstance(only, str) else only, compiled.typed)
+    if asked and save_model is not None:
+        raise InputError(Diagnostic("bad-option", "`--only` runs part of a program, so it cannot save a model"))
+
+    def wanted(work: Workspace) -> list[Output]:
+        return [output for output in outputs(work) if not asked or output.name in (*asked, WEIGHTS.name)]
+
     with session(compiled, inputs, functions, Settings.of(settings), progress) as work:
-        tables = outputs(work)
+        tables = wanted(work)
         if out is not None:
             check_folder(Path(out), file_names((table.name for table in tables), format), work.input_paths)
         if not tables:
@@ -55,9 +66,12 @@ def run(
             check_model_path(Path(save_model))
         report = Report()
         for step in stages(work):
+            if any(each.relation.name in asked for each in step.variables):
+                report.add(solve_asked(step, asked, work))
+                break
             report.add(solve(step, work))
         report.store_weights(work)
-        result = Result(work, outputs(work), report.summary(work), compiled.warnings)
+        result = Result(work, wanted(work), report.summary(work), compiled.warnings)
         if out is not None:
             with work.timing("write", f"Writing {out}"):
                 result.write(out, format)

@@ -71,3 +71,12 @@ def test_large_transitivity_is_grounded_only_where_broken():
     assert written.summary["optimal"]
     assert written.summary["objective"] == pytest.approx(short.summary["objective"])
     assert written.summary["factors"] < len(items) ** 3 / 10
+
+
+def test_rules_that_contradict_the_axioms_are_named():
+    rules = "one: @hard Same(1, 2).\ntwo: @hard Same(2, 3).\nidle: @hard Same(4, 5).\nthree: @hard !Same(1, 3)."
+    with pytest.raises(smln.NoAnswerError) as caught:
+        smln.run("@equivalence Same?(x int, y int).\n" + rules)
+    assert [word in str(caught.value) for word in ("`one`", "`two`", "`three`", "axioms", "idle")] == [True] * 4 + [
+        False
+    ]

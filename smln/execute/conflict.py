@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from smln.execute.ground import show_factor
 from smln.execute.variables import Layout
 from smln.graph import rewrite
 from smln.graph.blocks import NEVER, RESERVED_SLOTS, FactorGraph
-from smln.graph.problem import Infeasible, Problem, Terms, renumbered, slots_of
+from smln.graph.problem import Equivalence, Infeasible, Problem, Terms, renumbered, slots_of
 from smln.graph.simplify import reduce
 
 _MOST_TRIALS = 1000
@@ -29,6 +29,7 @@ class _Search:
     space: Problem
     terms: list[Terms]
     count: int
+    equivalences: tuple[Equivalence, ...]
     trials: int = 0
 
     def contradict(self, constraints: Ints) -> bool:
@@ -36,13 +37,16 @@ class _Search:
         chosen = np.zeros(self.count, bool)
         chosen[constraints] = True
         terms = [each.take(chosen[each.tags]) for each in self.terms]
-        variables = np.unique(np.concatenate([[0], *(self.space.variables_of(t.literals).ravel() for t in terms)]))
+        mentioned = [*(each.literals.ravel() for each in terms), *(each.slots for each in self.equivalences)]
+        variables = np.unique(self.space.variables_of(np.concatenate([[NEVER], *mentioned])))
         slots = self.space.slots_in(variables)
         new_slot = np.zeros(len(self.space.unary), np.int32)
         new_slot[slots] = np.arange(len(slots))
         local = [each.with_literals(renumbered(each.literals, new_slot)) for each in terms]
+        axioms = [replace(each, slots=new_slot[each.slots]) for each in self.equivalences]
         try:
-            auto.solve(reduce(starts_of(self.space.sizes[variables]), slots != NEVER, local).space, Request(map=True))
+            reduction = reduce(starts_of(self.space.sizes[variables]), slots != NEVER, local, axioms)
+            auto.solve(reduction.problem([]), Request(map=True))
         except Infeasible:
             return True
         except Unsolved:
@@ -70,7 +74,7 @@ def find_conflict(graph: FactorGraph, layout: Layout, evidence: Evidence) -> Sml
     terms = [Terms(ruled_out[:, None], np.ones(len(ruled_out)), firsts[-1] + space.variables_of(slots_of(ruled_out)))]
     for rule, first in zip(hard, firsts, strict=False):
         terms += [Terms(each.literals, each.weights, each.tags + first) for each in rule.block.violations()]
-    search = _Search(space, rewrite.by_arity(terms), int(firsts[-1]) + space.count)
+    search = _Search(space, rewrite.by_arity(terms), int(firsts[-1]) + space.count, graph.equivalences)
     everything = np.unique(np.concatenate([each.tags for each in terms if each.tags is not None]))
     if not search.contradict(everything):
         return None
@@ -88,6 +92,7 @@ def find_conflict(graph: FactorGraph, layout: Layout, evidence: Evidence) -> Sml
             lines += said
             spans += sources
     lines += [f"and {len(core) - len(shown):,} more"] * (len(core) > len(shown))
+    lines += ["the axioms of `@equivalence`"] * bool(graph.equivalences)
     listing, cited = "".join(f"\n    {line}" for line in lines), tuple(dict.fromkeys(spans))
     if owner[-1] == len(hard):
         hint = "correct the evidence, or give the rule a weight"

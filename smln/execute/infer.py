@@ -5,10 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
+from smln.arrays import Ints
 from smln.backends import auto
+from smln.backends.nearby.solve import solve_near
 from smln.backends.protocol import Solution, Unsolved
 from smln.errors import Diagnostic, NoAnswerError
 from smln.execute.conflict import find_conflict
@@ -40,10 +43,13 @@ def explaining_failure(stage: Grounded) -> Iterator[None]:
         raise error from None
 
 
-def infer(stage: Grounded, work: Workspace) -> Inference:
-    """Deferred rules are added where the best world breaks them, until it breaks none (cutting planes)."""
+def infer(stage: Grounded, work: Workspace, asked: Ints | None = None) -> Inference:
+    """Deferred rules are added where the best world breaks them, until it breaks none (cutting planes).
+
+    If some slots are `asked` for, only their variables are sure to be answered.
+    """
     while True:
-        solution, backends = _solve(stage, work)
+        solution, backends = _solve(stage, work, None if work.settings.map else asked)
         chosen = solution.values > 0.5
         cuts = [violated(step, chosen, stage.layout, work) for step in stage.deferred]
         stage = replace(stage, graph=replace(stage.graph, rules=(*stage.graph.rules, *cuts)))
@@ -54,14 +60,20 @@ def infer(stage: Grounded, work: Workspace) -> Inference:
     return Inference(stage, solution, backends, stage.graph.log_potential(chosen) if work.settings.map else None)
 
 
-def _solve(stage: Grounded, work: Workspace) -> tuple[Solution, dict[str, int]]:
+def _solve(stage: Grounded, work: Workspace, asked: Ints | None) -> tuple[Solution, dict[str, int]]:
     graph, settings = stage.graph, work.settings
     with explaining_failure(stage):
         with work.timing("simplify", "Simplifying"):
             reduction = reduce(graph.offsets, graph.allowed, graph.hard_terms(), graph.equivalences)
             problem = reduction.problem(graph.soft_terms())
         with work.timing("infer", "Searching for the best world" if settings.map else "Computing probabilities"):
-            answer = auto.solve(problem, work.request(), settings.backend, approximate=bool(stage.layout.repair))
+            request, approximate = work.request(), bool(stage.layout.repair)
+            solve = partial(auto.solve, request=request, backend=settings.backend, approximate=approximate)
+            if asked is None:
+                answer = solve(problem)
+            else:
+                slots = np.searchsorted(np.flatnonzero(reduction.open), asked[reduction.open[asked]])
+                answer = solve_near(problem, np.unique(problem.variable_of_slot[slots]), request, solve)
     found = answer.solution
     first_slots = np.flatnonzero(reduction.open)[problem.offsets[found.unsettled]]
     unsettled = np.searchsorted(graph.offsets, first_slots, "right") - 1

@@ -1,0 +1,1 @@
+"""Marginals of a few variables, from the part of the graph around them."""
