@@ -28,6 +28,7 @@ _RAREST = 1e-12
 _MISFIT = 1e-3  # the chance that a value which does not fit its type is right
 _UNPROMPTED_FILL = 0.5  # against 1 for staying null, before the rule that offered the value has its say
 _SURE = 0.9
+_ENOUGH_ERRORS = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +62,7 @@ class Noise:
     other: float
     typo: float
     blank: float
+    strays: float = 1.0  # how much likelier than among right values it is for some other value to be one of a kind
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,16 +134,23 @@ class Reading:
 
     def errors(self, noise: Noise, slips: Floats, chances: Floats) -> tuple[Floats, Floats]:
         """For each state, the chance of the observed value as some other value, and as a typo."""
-        states, shares = self.states, self.channel.observed.shares
-        wrong = (1 - chances[states.own]) * (states.observed[states.own] >= 0)
-        seen = states.observed[states.own] % len(shares)
-        elsewhere = np.maximum(totals(seen, wrong, len(shares))[seen] - wrong - 1, 0)
-        # A default or a placeholder is wrong in most of its cells; an ordinary value that is often blamed is not one.
-        mostly = (elsewhere / np.append(self.channel.observed.counts, [1, 1])[seen]) ** 2
-        favoured = mostly * elsewhere / (wrong.sum() + _PRIOR_CELLS)
-        typo = np.zeros(len(chances))
+        states, typo = self.states, np.zeros(len(chances))
         typo[self.typos.near] = noise.typo * self.typos.chances(slips)
-        return noise.other * np.maximum(shares[seen], favoured)[states.cells.owner], typo
+        seen, wrong = self._seen, (1 - chances[states.own]) * (states.codes[states.own] != NULL)
+        elsewhere = np.maximum(np.bincount(seen, wrong)[seen] - wrong - 1, 0)
+        # A default or a placeholder is wrong in most of its cells; an ordinary value that is often blamed is not one.
+        favoured = (elsewhere / self._copies) ** 2 * elsewhere / (wrong.sum() + _PRIOR_CELLS)
+        ordinary = self.shares[states.own] * np.where(self._copies == 1, noise.strays, 1)
+        return noise.other * np.maximum(ordinary, favoured)[states.cells.owner], typo
+
+    @cached_property
+    def _seen(self) -> Ints:
+        """For each cell, its code less NULL."""
+        return self.states.codes[self.states.own] - NULL
+
+    @cached_property
+    def _copies(self) -> Floats:
+        return np.append(self.channel.observed.nulls, self.channel.observed.counts)[self._seen]
 
     def scores(self, noise: Noise, errors: tuple[Floats, Floats], chances: Floats) -> Floats:
         """The log of each state's weight before any rule is heard."""
@@ -164,7 +173,10 @@ class Reading:
         other, typo = ((float(each.sum()) + prior) / cells for each in blame)
         scale = min(1.0, _MOST_ERRORS / (other + typo))
         blanks = float(chances[~self.states.own & (self.states.observed == NULL)].sum()) + 1
-        return Noise(other * scale, typo * scale, min(blanks / (blanks + self.channel.observed.total), _MOST_BLANKS))
+        blank = min(blanks / (blanks + self.channel.observed.total), _MOST_BLANKS)
+        sure = self._copies[self.states.cells.sums(blame[0]) > _SURE]
+        strays = ((sure == 1).sum() + 1) / (len(sure) * self.channel.true.novelty + 1)
+        return Noise(other * scale, typo * scale, blank, min(strays, 1) if len(sure) >= _ENOUGH_ERRORS else 1)
 
     def learned_channel(self, noise: Noise, chances: Floats) -> Channel:
         counts, channel = self._counts(chances), self.channel
@@ -177,4 +189,7 @@ def learned_slips(readings: Sequence[Reading], typo_blame: Sequence[Floats]) -> 
     counts = np.zeros(len(USUAL_SLIPS))
     for reading, blame in zip(readings, typo_blame, strict=True):
         counts += totals(reading.typos.slips, blame[reading.typos.near] > _SURE, len(counts))
+    if (seen := counts > 0).any():  # differences that chance could explain must not break ties
+        typical = np.median(counts[seen])
+        counts[seen & (counts < typical + 3 * np.sqrt(typical))] = typical
     return np.asarray((counts + _PRIOR_SLIPS * USUAL_SLIPS) / (counts.sum() + _PRIOR_SLIPS))

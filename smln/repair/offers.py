@@ -33,7 +33,7 @@ def word_offers(field: int, channel: Channel) -> Offers:
     values, counts, spelling = channel.field.values, channel.observed.counts, channel.observed.spelling
     words = np.lexsort((-spelling, -counts))
     codes, words = neighbours(values.texts, words[(values.fits & (counts > 0))[words]])
-    better = (counts[words] > counts[codes]) | (spelling[words] > _ODDER * spelling[codes])
+    better = counts[words] + (spelling[words] > _ODDER * spelling[codes]) > counts[codes]
     codes, words = codes[better], words[better]
     near = typos(values.texts, words, codes)
     kept = near.near[best(codes[near.near], near.chances(USUAL_SLIPS) * counts[words[near.near]], _MOST_WORDS)]
@@ -152,17 +152,20 @@ class _View:
         return rows[viable], groups[viable], suspects[dissenting[suspects] & (at_home - _MARGIN < _ERROR)]
 
     def twins(self, field: int, movers: Ints, groups: Ints) -> Iterator[Hinted]:
-        """Evidence that rows which suit these groups have a new key with the same targets, as other keys do.
+        """Evidence that rows which suit these groups have a new key that shares some targets, as others do.
 
         Without it, targets that go together, such as a city and its state, would each count against a new key.
         """
-        firsts = np.array([tally.first for tally in self.tallies])
-        attested = np.flatnonzero((self._sizes > _ALONE) & (firsts >= 0).any(axis=0))
-        twinned = (np.bincount(numbered(list(firsts[:, attested]), len(attested))) - 1).clip(0).sum()
-        each = twinned / (len(attested) + 1) / max((self._sizes > 0).sum(), 1)
+        surprise, sharing = np.zeros(len(movers)), np.ones(len(movers))
+        for target, tally in enumerate(self.tallies):
+            channel, values = self._channel(target), tally.first[(tally.first >= 0) & (tally.sizes > _ALONE)]
+            codes = channel.field.codes[movers]
+            agrees = (codes == tally.first[groups]) & (codes >= 0)
+            surprise -= agrees * np.log(channel.true.shares[codes])
+            sharing[agrees] = np.minimum(sharing[agrees], (len(values) - len(distinct(values))) / (len(values) + 1))
         rows, index = np.unique(movers, return_inverse=True)
-        lifts = np.exp(np.minimum(self._suitability(movers, groups), _MOST_EVIDENCE))
-        evidence = np.log1p(each * totals(index, lifts, len(rows)))
+        lifts = sharing * np.exp(np.minimum(surprise, _MOST_EVIDENCE)) / max((self._sizes > 0).sum(), 1)
+        evidence = np.log1p(totals(index, lifts, len(rows)))
         yield Hinted(field, rows, np.full(len(rows), UNSEEN), evidence)
         alone = (self._sizes[self._home[rows]] < _ALONE) & (self._home[rows] != NOWHERE)
         yield Hinted(field, rows[alone], self.channels[field].field.codes[rows[alone]], evidence[alone])

@@ -18,6 +18,7 @@ Texts = NDArray[np.object_]
 _LETTERS = 256  # characters beyond ASCII share the upper half
 _END = 0
 _TYPICAL_ALPHABET = 50
+_PRIOR_LETTERS = 6  # so that a few words cannot vouch for a misspelling of themselves
 _SHARE_BY_EDITS = np.array([0.8, 0.15, 0.05])  # of typos with one, two and three edits
 # A bigram model makes long texts far too surprising, since it knows no words.
 _MOST_TYPICAL_COST, _MOST_ODDNESS = 18.0, 7.0
@@ -53,13 +54,13 @@ def novelty_costs(texts: Texts, weights: Floats, *, graded: bool) -> Floats:
     bigrams, own = letters[:-1] * _LETTERS + letters[1:], np.repeat(weights, lengths)
     counts = totals(bigrams, own, _LETTERS**2).reshape(_LETTERS, _LETTERS)
     contexts = counts.sum(axis=1, keepdims=True)
-    smoothed = counts + (counts.sum(axis=0) + 1) / (counts.sum() + _TYPICAL_ALPHABET)
-    costs = np.log((contexts.ravel()[letters[:-1]] + 1 - own) / (smoothed.ravel()[bigrams] - own))
+    smoothed = counts + _PRIOR_LETTERS * (counts.sum(axis=0) + 1) / (counts.sum() + _TYPICAL_ALPHABET)
+    costs = np.log((contexts.ravel()[letters[:-1]] + _PRIOR_LETTERS - own) / (smoothed.ravel()[bigrams] - own))
     starts = starts_of(lengths)[:-1]
     whole = np.add.reduceat(costs + np.log(10) * is_digit[1:], starts)
     if graded:
         return np.asarray(np.minimum(whole, _MOST_TYPICAL_COST + _MOST_ODDNESS))
-    entropies = (counts / (contexts + 1) * np.log((contexts + 1) / smoothed)).sum(axis=1)
+    entropies = (counts / (contexts + _PRIOR_LETTERS) * np.log((contexts + _PRIOR_LETTERS) / smoothed)).sum(axis=1)
     bounds = np.where(contexts.ravel() < _TYPICAL_ALPHABET, np.inf, entropies + _ODD_BEYOND)
     oddness = np.add.reduceat(np.maximum(costs - bounds[letters[:-1]], 0), starts)
     return np.asarray(min(np.median(whole), _MOST_TYPICAL_COST) + np.minimum(oddness, _MOST_ODDNESS))
