@@ -12,10 +12,13 @@ from smln.errors import Diagnostic, InputError
 _RESERVED = ("if", "true", "false", "null", "deny", "exists", "optional", "all", "_")
 
 
-def name(text: str) -> str:
-    """A file's column title as a column name that matches it."""
-    plain = re.sub(r"[`$\x00-\x1f]", " ", text).strip()
-    return plain if re.fullmatch(r"[^\W\d]\w*", plain) and plain.lower() not in _RESERVED else f"`{plain}`"
+def column_name(title: str) -> str:
+    """A name that matches a file's column title, less what no name may hold."""
+    return re.sub(r"[`$\x00-\x1f\x85\u2028\u2029]", " ", title).strip()
+
+
+def written(name: str) -> str:
+    return name if re.fullmatch(r"[^\W\d]\w*", name) and name.lower() not in _RESERVED else f"`{name}`"
 
 
 def relation_name(data: Path) -> str:
