@@ -92,6 +92,33 @@ def test_decisions_pin_cells_and_stale_ones_are_reported():
         smln.run(program, {"Shop": shops(), "Reviewed": [reviewed[1], (*reviewed[1][:3], "L.A.", True)]})
 
 
+def test_a_decision_names_one_row_of_a_composite_key():
+    program = "@decisions(Reviewed) T(@key a text, @key b text, e2 text)."
+    inputs = {"T": [("x, y", "z", "old"), ("x", "y, z", "old")], "Reviewed": [('x, "y, z"', "e2", "old", "new", True)]}
+    assert [row["e2"] for row in smln.run(program, inputs)["T"]] == ["old", "new"]
+
+
+def test_a_decision_outlasts_a_change_of_spelling():
+    program = "@decisions(Reviewed) T(@key id int, price float)."
+    result = smln.run(program, {"T": [(1, "2.5")], "Reviewed": [("1", "price", "2.50", "25.00", True)]})
+    assert float(result["T"].rows()[0]["price"]) == 25 and not broken(result)
+
+
+@pytest.mark.parametrize("rows", [[], [(1, None, None), (2, None, None)], shops()[:1]], ids=["none", "null", "one"])
+def test_a_table_with_nothing_to_go_on_comes_back_as_it_is(rows):
+    program = """
+        Shop(@key id int, zip text, @vocabulary city text).
+        @master Zip(zip text, city text).
+        fd Shop[zip] -> [city].
+        cfd Shop[id within 2] -> [zip].
+        md Shop[city] ~ Zip[city] -> Shop[zip] = Zip[zip].
+        ind Shop[zip, city] in Zip[zip, city].
+        deny Shop(_, y, c), Shop(_, z, d), y < z, c > d.
+    """
+    result = smln.run(program, {"Shop": rows, "Zip": list(CITIES.items())})
+    assert (len(result["Shop"]), changes(result), broken(result)) == (len(rows), {}, [])
+
+
 def test_repaired_in_a_body_reads_the_repaired_table():
     program = SHOP + "fd Shop[zip] -> [city].\nAll(c) :- repaired Shop(city: c).\n@output Count(COUNT(c)) :- All(c)."
     assert smln.run(program, {"Shop": shops(c4="Alston")})["Count"].rows() == [{"count": 3}]
@@ -136,6 +163,19 @@ def test_similar_rows_take_the_masters_values():
     assert changes(smln.run(program), "Bill") == wanted
 
 
+def test_a_row_does_not_keep_a_typo_so_as_to_match_nothing():
+    program = """
+        Shop(@key id int, zip text, city text, name text, phone text).
+        @master Firm(name text, city text, phone text). Firm("Halloran Plumbing", "Allston", "555-0101").
+        fd Shop[zip] -> [city].
+        md Shop[city] = Firm[city], Shop[name] ~ Firm[name] -> Shop[name, phone] = Firm[name, phone].
+    """
+    rows = [(*row, f"Shop {row[0]}", f"555-02{row[0]:02}") for row in shops()]
+    rows[4] = (4, "02134", "Alston", "Haloran Plumbing", None)
+    wanted = {("4", "city"): "Allston", ("4", "name"): "Halloran Plumbing", ("4", "phone"): "555-0101"}
+    assert changes(smln.run(program, {"Shop": rows})) == wanted
+
+
 def test_a_window_fills_gaps_and_leaves_a_real_move_alone():
     places = ["north", "north", None, "north", "north", "south", "south", "south", "soutj", "south", "south"]
     program = "P(@key id int, @fixed who text, @fixed year int, at text).\ncfd P[who, year within 2] -> [at]."
@@ -161,6 +201,41 @@ def test_a_denial_across_tables_offers_the_other_value():
     assert changes(result) == {("4", "city"): "Allston"}
 
 
+@pytest.mark.parametrize(
+    "body",
+    [
+        "Shop(i, z, c), Shop(j, z, d), c != d",
+        "Shop(i, y, c), Shop(j, z, d), z = y, i != j, d != c",
+        "Shop(_, z, c), Zip(z, d), c != d",
+    ],
+)
+def test_a_denial_that_spells_a_dependency_is_one(body):
+    program = f"{SHOP} @master Zip(zip text, city text). deny {body}."
+    assert [type(rule).__name__ for rule in smln.compile(program).typed.quality] == ["Dependency"]
+    result = smln.run(program, {"Shop": shops(c4="Alston"), "Zip": list(CITIES.items())})
+    assert changes(result) == {("4", "city"): "Allston"}
+
+
+def test_a_denial_of_three_rows_offers_the_other_value():
+    program = SHOP + "deny Shop(_, z, c), Shop(j, z, d), Shop(k, z, d), j < k, c != d."
+    assert changes(smln.run(program, {"Shop": shops(c4="Alston")})) == {("4", "city"): "Allston"}
+
+
+def test_a_denial_does_not_blame_a_master():
+    program = SHOP + "@master Zip(zip text, city text).\nshort: deny Shop(_, z, c), Zip(z, d), length(c) < length(d)."
+    assert broken(smln.audit(program, {"Shop": shops(c4="Alston"), "Zip": list(CITIES.items())})) == [
+        ("short", "4", "city")
+    ]
+
+
+def test_a_negated_atom_is_checked_against_the_repaired_table():
+    rules = "Visit(@key id int, city text).\nknown: deny Visit(city: c), !Shop(city: c).\n"
+    inputs = {"Shop": shops(c4="Alston"), "Visit": [(1, "Alston"), (2, "Napa")]}
+    assert broken(smln.run(SHOP + rules + "fd Shop[zip] -> [city].", inputs)) == [("known", "1", "city")]
+    unrepaired = smln.run(SHOP + rules, inputs)
+    assert not broken(unrepaired) and "Shop" not in unrepaired
+
+
 def test_a_hard_denial_that_no_value_can_meet_has_no_answer():
     with pytest.raises(smln.NoAnswerError, match="positive"):
         smln.run(TAX + "positive: @hard deny Tax(rate: r), r < 0.", {"Tax": [(1, "a", 1, -2.0)]})
@@ -171,6 +246,9 @@ DENIALS = {
     "deny T(_, k, x, y), T(_, k, u, v), x > u, y < v.": lambda a, b: a[0] == b[0] and a[1] > b[1] and a[2] < b[2],
     "deny T(_, _, x, y), T(_, _, u, v), u >= x, y != v, x > 0.": lambda a, b: 0 < a[1] <= b[1] and a[2] != b[2],
     "deny T(_, k, x, y), T(_, k, u, v), x + u < y - v.": lambda a, b: a[0] == b[0] and a[1] + b[1] < a[2] - b[2],
+    "deny T(_, k, x, y), T(_, l, u, v), l = k, x != u, y != v.": lambda a, b: (
+        a[0] == b[0] and a[1] != b[1] and a[2] != b[2]
+    ),
     "cfd T[k, x within 1] -> [y].": lambda a, b: a[0] == b[0] and abs(a[1] - b[1]) <= 1 and a[2] != b[2],
     "md T[k] = T[k], T[x] != T[x] -> T[y] = T[y].": lambda a, b: a[0] == b[0] and a[1] != b[1] and a[2] != b[2],
 }
@@ -184,6 +262,11 @@ def test_an_audit_finds_the_rows_that_all_pairs_would(rule, rows):
     known = [(i, row) for i, row in enumerate(rows) if None not in row]
     pairs = [(i, j) for (i, a), (j, b) in itertools.product(known, repeat=2) if DENIALS[rule](a, b)]
     assert {int(row["key"]) for row in result["violations"]} == {i for pair in pairs for i in pair}
+
+
+def test_an_audits_samples_put_an_empty_cell_before_its_sound_neighbours():
+    result = smln.audit(SHOP + "fd Shop[zip] -> [city].", {"Shop": shops(c4=None)}, samples=1)
+    assert [row["key"] for row in result["samples"]] == ["4"]
 
 
 def test_an_audit_changes_nothing_and_counts_each_rule():

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Sequence
 
 from smln.check import typed
 from smln.check.context import Context
@@ -11,6 +12,7 @@ from smln.check.typed import Apply, Body, Const, Scan, Test, Var
 from smln.check.typed_quality import Comparison, Denial, Dependency, QualityRule
 from smln.errors import Origin
 from smln.quality import Ref, Strength
+from smln.schema import Column
 from smln.syntax import ast
 
 
@@ -57,27 +59,42 @@ def _links(body: Body, context: Context) -> tuple[tuple[Ref, ...], ...]:
     return tuple(link for link in links if link)
 
 
-def _as_dependency(body: Body, origin: Origin, strength: Strength, context: Context) -> Dependency | None:
-    """Two rows of a table that agree on some columns and differ on one are a broken `fd`, which has a linear form."""
-    match body:
-        case (Scan() as one, Scan() as other, Test(condition=Apply(name="!=", arguments=(Var() as a, Var() as b)))):
-            if one.relation != other.relation or a == b:
+def _compared(body: Body, places: Sequence[dict[Var, Ref]]) -> dict[str, list[tuple[Ref, Ref]]] | None:
+    """The cells of the two rows that are equal, and those that differ. None if the body asks anything else."""
+    left, right = places
+    found = {"=": [(left[shared], right[shared]) for shared in left if shared in right], "!=": []}
+    for item in (item for item in body if not isinstance(item, Scan)):
+        match item:
+            case Test(condition=Apply(name="=" | "!=" as operator, arguments=(Var() as a, Var() as b))):
+                a, b = (a, b) if a in left else (b, a)
+                if a not in left or a in right or b not in right or b in left:
+                    return None
+                found[operator].append((left[a], right[b]))
+            case _:
                 return None
-        case _:
-            return None
-    keys, targets, constants = [], [], []
-    for column, left, right in zip(
-        context.relations[one.relation].columns, one.arguments, other.arguments, strict=True
-    ):
-        ref = Ref(one.relation, column.name)
-        if {left, right} == {a, b}:
-            targets.append((ref, ref))
-        elif left != right or left in (a, b):
-            return None
-        elif isinstance(left, Const) and left.value is not None:
-            constants.append((ref, left))
-        elif left is not None:
-            keys.append((left, Comparison(ref, ref)))
-    if len(targets) != 1 or len(dict(keys)) < len(keys) or any(not isinstance(key, Var) for key, _ in keys):
+    return found
+
+
+def _as_dependency(body: Body, origin: Origin, strength: Strength, context: Context) -> Dependency | None:
+    """Two rows that agree on some columns and differ on one are a broken `fd` or `md`, which has a linear form."""
+
+    def column(ref: Ref) -> Column:
+        return context.relations[ref.table].column(ref.column)
+
+    rows = [_cells((item,), context) for item in body if isinstance(item, Scan)]
+    places = [{value: ref for ref, value in row if isinstance(value, Var)} for row in rows]
+    constants = [tuple((ref, v) for ref, v in row if isinstance(v, Const) and v.value is not None) for row in rows]
+    is_plain = all(len(row) == len(own) + len(fixed) for row, own, fixed in zip(rows, places, constants, strict=True))
+    if len(rows) != 2 or not is_plain or constants[0] != constants[1] or not (pairs := _compared(body, places)):
         return None
-    return Dependency(origin, strength, tuple(each for _, each in keys), tuple(targets), tuple(constants))
+    keys, targets = list(dict.fromkeys(pairs["="])), list(dict.fromkeys(pairs["!="]))
+    if any(a == b and not column(a).key for a, b in targets):  # rows that differ there have different keys anyway
+        targets = [(a, b) for a, b in targets if a != b or not _is_whole_key(a, context)]
+    alike = all((a == b or a.table != b.table) and column(a).type == column(b).type for a, b in keys + targets)
+    if len(targets) != 1 or not alike or set(targets) & set(keys):
+        return None
+    return Dependency(origin, strength, tuple(Comparison(*each) for each in keys), tuple(targets), constants[0])
+
+
+def _is_whole_key(ref: Ref, context: Context) -> bool:
+    return [column.name for column in context.relations[ref.table].columns if column.key] == [ref.column]

@@ -40,7 +40,8 @@ WEIGHTS = Output(
 
 _BY_PLACE = '"table", row, "column", rule, key, suggestion'
 # Within a rule, cells that look wrong come before those that only share a group with them.
-_RANK = f"row_number() OVER (PARTITION BY rule ORDER BY suggestion IS NULL OR suggestion = value, {_BY_PLACE})"
+_LOOKS_RIGHT = "suggestion IS NOT DISTINCT FROM value, suggestion IS NULL"
+_RANK = f"row_number() OVER (PARTITION BY rule ORDER BY {_LOOKS_RIGHT}, {_BY_PLACE})"
 VIOLATIONS = Output(
     "violations",
     'SELECT * FROM (SELECT DISTINCT * FROM "$violations") AS found',

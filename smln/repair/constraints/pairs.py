@@ -96,6 +96,8 @@ class PairConstraint:
             )
             costs = _Costs(self.strength, rate, surprise[own.index])
             yield _against_sound_rows(found, at, shares, costs)
+            if own.field.changeable and not self.strength.weight:
+                yield _for_having_partners(found, surprise[own.index])
             if number not in paired:
                 yield _among_doubtful_rows(found, at, shares, costs)
             paired.add(number)
@@ -122,8 +124,24 @@ def _doubtful_lines(side: Kinds, most: float = np.inf) -> tuple[Ints, Ints]:
     return lines, side.kinds[lines]
 
 
+def _sound_rows(side: Kinds) -> Floats:
+    return totals(side.kinds, ~side.variants.doubtful, len(side.values))
+
+
+def _for_having_partners(found: Link, surprise: Floats) -> Terms:
+    """A partner explains the value that a row would otherwise have by chance.
+
+    Without this, a row with one wrong target would keep a typo in a compared column, so as to match nothing.
+    """
+    own, speaks = found.own, found.heard & (found.other.values[found.theirs] >= 0)
+    partners = totals(found.mine, speaks * _sound_rows(found.other)[found.theirs], len(own.values))
+    lines, kinds = _doubtful_lines(own)
+    lines = lines[partners[kinds] > 0]
+    return Terms(own.variants.slots[lines], surprise[own.field.codes[own.variants.rows[lines]]])
+
+
 def _against_sound_rows(found: Link, at: Ints, shares: Floats, costs: _Costs) -> Terms:
-    sound = totals(found.other.kinds, ~found.other.variants.doubtful, len(found.other.values))[found.theirs[at]]
+    sound = _sound_rows(found.other)[found.theirs[at]]
     count, mine = len(found.own.values), found.mine[at]
     witnesses = totals(mine, sound * shares, count)
     closeness = totals(mine, sound * shares * found.closeness[at], count) / np.maximum(witnesses, 1e-12)
