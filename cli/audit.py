@@ -9,6 +9,7 @@ import click
 
 import smln
 from smln.cli import display, options
+from smln.cli.summary import show_filled
 
 
 @click.command("audit")
@@ -29,9 +30,9 @@ def command(
         display.show_diagnostics(result.warnings)
         counts, shown = result.summary["violations_by_rule"], result["samples"].rows()
         for rule, count in () if quiet else counts.items():
-            rows = [list(row.values())[1:] for row in shown if row["rule"] == rule]
+            rows = [row for row in shown if row["rule"] == rule]
             title = f"{rule}: {display.counted(count, 'violation') if count else 'holds'}"
-            display.show_table(title, result["samples"].columns[1:], rows)
+            show_filled(title, result["samples"].columns[1:], rows)
             click.echo(nl=bool(rows))
         if not quiet:
             broken = sum(map(bool, counts.values()))

@@ -6,6 +6,7 @@ import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import click
@@ -38,7 +39,16 @@ def _number(value: float) -> str:
     return f"{value:.2f}".rstrip("0").rstrip(".") if 100 <= abs(value) < 1e15 else f"{value:.4g}"
 
 
+@dataclass(frozen=True)
+class Styled:
+    """A table's cell that is shown whole: pieces of printable text, each with a style of rich's."""
+
+    pieces: tuple[tuple[str, str], ...]
+
+
 def _cell(value: object) -> str:
+    if isinstance(value, Styled):
+        return "".join(piece for piece, _ in value.pieces)
     text = _number(value) if isinstance(value, float) else str(value).lower() if isinstance(value, bool) else str(value)
     text = "" if value is None else printable(" ".join(text.split()))
     return text if len(text) <= _CELL_WIDTH else text[: _CELL_WIDTH - 3] + "..."
@@ -56,8 +66,8 @@ def show_table(title: str, columns: Sequence[str], rows: Iterable[Iterable[objec
         drawn = table.Table(*(table.Column(text.Text(name)) for name in cells[0]), box=box.ROUNDED, border_style="dim")
         for column, held in zip(drawn.columns, zip(*values, strict=True), strict=True):
             column.justify = "right" if any(type(value) is int for value in held) else "left"
-        for row in cells[1:]:
-            drawn.add_row(*map(text.Text, row))
+        for row in values:
+            drawn.add_row(*(text.Text.assemble(*(v.pieces if isinstance(v, Styled) else [_cell(v)])) for v in row))
         console.Console().print(drawn)
         return
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]

@@ -117,6 +117,40 @@ def test_a_summary_keeps_the_digits_of_an_amount():
     assert re.search(r"1234567\.89 +1000 +0\.1235\n", smln("run", "sum.ddl").stdout)
 
 
+def write_shops(wrong, right):
+    rows = "".join(f'{i},1,"{wrong if i == 2 else right}"\n' for i in range(6))
+    Path("shops.csv").write_text(f"id,zip,city\n{rows}")
+    Path("shops.ddl").write_text('@input("shops.csv") Shop(@key id int, zip text, city text).\nfd Shop[zip] -> [city].')
+
+
+@pytest.mark.parametrize(
+    ("wrong", "right", "shown"),
+    [
+        ("", "Napa", "(empty) -> Napa"),
+        ("Los  Angeles", "Los Angeles", '"Los  Angeles" -> Los Angeles'),
+        ("a" * 50 + "x" + "b" * 50, "a" * 50 + "y" + "b" * 50, "...aaaaaaaaxbbbbbbbb... -> ...aaaaaaaaybbbbbbbb..."),
+    ],
+    ids=["empty", "spaces", "long"],
+)
+def test_a_change_shows_what_differs(wrong, right, shown):
+    write_shops(wrong, right)
+    assert re.search(rf"2 +city +{re.escape(shown)} +[\d.]+ +line 2\n", smln("run", "shops.ddl").stdout)
+
+
+def test_a_terminal_colours_what_differs():
+    write_shops("[b]Nxpa", "[b]Napa")
+    with on_terminal("run", "shops.ddl") as (_, read):
+        assert "[b]N\x1b[1;31mx\x1b[0mpa" in read()
+
+
+def test_audit_and_strict_exit_1_while_violations_are_left():
+    write_shops("Nappa", "Napa")
+    assert "6 violations of 1 rule" in smln("audit", "shops.ddl", status=1).stdout
+    assert "6 violations left" in smln("run", "shops.ddl", "--strict", "--min-confidence", "1", status=1).stdout
+    assert "No violations left" in smln("run", "shops.ddl", "--strict").stdout
+    assert "holds" in smln("audit", "shops.ddl", "--input", "Shop=out/Shop.csv").stdout
+
+
 def test_quiet_prints_only_warnings():
     with on_terminal("run", "coins.ddl", "--quiet") as (_, read):
         assert read() == ""
