@@ -22,6 +22,9 @@ from tests.commandline import ROOT
 PAGES = {path.name: path.read_text(encoding="utf-8") for path in sorted((ROOT / "docs").glob("*.md"))}
 README = (ROOT / "README.md").read_text(encoding="utf-8")
 MANUAL = "\n".join(PAGES.values())
+RUNNABLE = {
+    name: page for name, page in (PAGES | {"README.md": README}).items() if re.search("```(ddl|console|pycon)", page)
+}
 LOOSELY = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
 
 
@@ -51,11 +54,11 @@ def run_doctest(text, variables, name):
     variables.update(test.globs)
 
 
-@pytest.mark.parametrize("name", [name for name, page in PAGES.items() if re.search("```(ddl|console|pycon)", page)])
+@pytest.mark.parametrize("name", RUNNABLE)
 def test_page_runs(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     variables = {}
-    for language, file, text in blocks(PAGES[name]):
+    for language, file, text in blocks(RUNNABLE[name]):
         if file:
             save(file, text)
         elif language == "ddl":
