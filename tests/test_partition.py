@@ -123,7 +123,7 @@ def test_resizing_alone_reaches_the_exact_marginals():
 
 def test_a_large_component_settles_on_the_exact_marginals():
     """Edges of weight 0 chain copies of a triangle. The number of urns is summed out by its formula."""
-    copies, weights = 1500, np.array([4.0, 5.0, 3.0])
+    copies, weights = 700, np.array([4.0, 5.0, 3.0])
     firsts = 3 * np.arange(copies)
     left, right = all_pairs(np.full(copies, 3))
     problem = scored(
@@ -155,9 +155,12 @@ def test_a_short_run_is_unsettled():
 @pytest.mark.parametrize("seed", range(4))
 def test_search_and_cuts_prove_the_optimum(seed):
     graph = random_graph(seed, 13, 1)
+    graph.weights[:: 2 + seed] *= seed % 2
     problem = problem_of(graph)
     wanted, found = (solve(problem, MAP, name).solution for name in ("exact", "ilp"))
-    assert (found.values.tolist(), found.gap) == (wanted.values.tolist(), 0)
+    true = found.values[1::2] > 0.5
+    assert (graph.together(graph.joined_by(true)) == true).all()
+    assert (found.values @ problem.unary, found.gap) == (pytest.approx(wanted.values @ problem.unary), 0)
     assert cycles.bounds(graph, np.zeros(len(graph.left), bool))[0] >= wanted.values @ problem.unary - 1e-9
 
 

@@ -77,7 +77,9 @@ def _searched(graph: Graph, request: Request, solver: cutting.Solver) -> tuple[B
     gaps = best.gaps(cycles.bounds(graph, together), graph.scores(together))
     edges = np.bincount(graph.owners)
     costs = np.where((gaps > 0) & (edges <= _MOST_CUT_EDGES), edges, np.inf)
-    chosen = cheapest(costs, _ALL_CUT_EDGES if remaining(request, began).time_limit != 0 else 0)
+    hopeless = costs[np.isfinite(costs)].sum() > _ALL_CUT_EDGES and request.time_limit is None
+    allowance = _MOST_CUT_EDGES if hopeless else _ALL_CUT_EDGES  # short of a proof, cuts only trim the gap
+    chosen = cheapest(costs, allowance if remaining(request, began).time_limit != 0 else 0)
     cut, gap = chosen[graph.owners], 0.0
     if cut.any():
         together[cut], gap = _cut(graph.take(cut), together[cut], gaps[chosen].sum(), remaining(request, began), solver)
@@ -92,7 +94,10 @@ def best_plain(problem: Problem, request: Request, seconds: float, solver: cutti
     if found.left.any():
         if solver is None:
             raise too_large(int(found.rest.sizes.max()), "exact")
-        found.together[found.left], gap, cut[found.left] = _searched(found.rest, remaining(request, began), solver)
+        scored, joined = found.rest.weights != 0, np.zeros(len(found.rest.left), bool)
+        joined[scored], gap, worked = _searched(found.rest.take(scored), remaining(request, began), solver)
+        found.together[found.left] = found.rest.together(found.rest.joined_by(joined))
+        cut[found.left] = np.isin(found.rest.owners, found.rest.owners[scored][worked])
     used = {"exact": ~found.left, "local-search": found.left & ~cut, "ilp": cut}
     counts = {name: count for name, edges in used.items() if (count := int(plain.variables(edges).sum()))}
     return Answer(Solution(plain.values(found.together), gap), counts)
