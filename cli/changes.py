@@ -36,7 +36,8 @@ def _marked(text: str, start: int, end: int, cut: bool, colour: str) -> list[tup
     head, middle, tail = text[:start], text[start : len(text) - end], text[len(text) - end :]
     if cut:
         head = re.sub(rf"^.{{4,}}(.{{{_AROUND}}})$", r"...\1", head)
-        middle = re.sub(rf"^(.{{{_DIFFERING}}}).{{4,}}$", r"\1...", middle)
+        if len(middle) > _DIFFERING:
+            middle, tail = middle[:_DIFFERING], "..."
         tail = re.sub(rf"^(.{{{_AROUND}}}).{{4,}}$", r"\1...", tail)
     return [(head, ""), (middle, f"bold {colour}"), (tail, "")]
 

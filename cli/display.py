@@ -66,8 +66,8 @@ def show_table(title: str, columns: Sequence[str], rows: Iterable[Iterable[objec
         drawn = table.Table(*(table.Column(text.Text(name)) for name in cells[0]), box=box.ROUNDED, border_style="dim")
         for column, held in zip(drawn.columns, zip(*values, strict=True), strict=True):
             column.justify = "right" if any(type(value) is int for value in held) else "left"
-        for row in values:
-            drawn.add_row(*(text.Text.assemble(*(v.pieces if isinstance(v, Styled) else [_cell(v)])) for v in row))
+        for given in values:
+            drawn.add_row(*(text.Text.assemble(*(v.pieces if isinstance(v, Styled) else [_cell(v)])) for v in given))
         console.Console().print(drawn)
         return
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
