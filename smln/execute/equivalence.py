@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from smln.arrays import Floats, Ints
+from smln.arrays import Floats, Ints, ranges, starts_of
 from smln.execute.workspace import Workspace
 from smln.graph.problem import connected_components
 from smln.limits import MAX_CLOSED_ITEMS
@@ -28,8 +28,7 @@ def _columns(table: str, work: Workspace) -> tuple[str, str]:
     return first, second
 
 
-def item_pairs(table: str, work: Workspace) -> Pairs:
-    """In order of content. Leaves the items in the table `TABLE$items`."""
+def _numbered_pairs(table: str, work: Workspace, order: str = "") -> Pairs:
     a, b = _columns(table, work)
     values = f"SELECT {a} AS value FROM {quote(table)} UNION SELECT {b} FROM {quote(table)}"
     numbered = f"SELECT value, (row_number() OVER (ORDER BY value) - 1)::INTEGER AS item FROM ({values}) AS every"
@@ -37,21 +36,43 @@ def item_pairs(table: str, work: Workspace) -> Pairs:
     found = work.engine.arrays(
         f"SELECT l.item AS l, r.item AS r FROM {quote(table)} AS pairs"
         f" JOIN {items} AS l ON l.value IS NOT DISTINCT FROM pairs.{a}"
-        f" JOIN {items} AS r ON r.value IS NOT DISTINCT FROM pairs.{b} ORDER BY ALL"
+        f" JOIN {items} AS r ON r.value IS NOT DISTINCT FROM pairs.{b} {order}"
     )
     return Pairs(found["l"], found["r"], count)
 
 
+def item_pairs(table: str, work: Workspace) -> Pairs:
+    """In order of content. Leaves the items in the table `TABLE$items`."""
+    return _numbered_pairs(table, work, "ORDER BY ALL")
+
+
+def _missing(pairs: Pairs) -> tuple[Ints, Ints]:
+    component = connected_components(pairs.count, pairs.left, pairs.right)
+    sizes, members = np.bincount(component, minlength=1), np.argsort(component, kind="stable")
+    is_small = sizes[component] <= MAX_CLOSED_ITEMS
+    small, large = np.flatnonzero(is_small), np.flatnonzero(~is_small)
+    mirrored = ~is_small[pairs.left] & (pairs.left != pairs.right)
+    lengths = sizes[component[small]]
+    partners = members[ranges(starts_of(sizes)[component[small]], lengths)]
+    left = np.concatenate([np.repeat(small, lengths), large, pairs.right[mirrored]])
+    right = np.concatenate([partners, large, pairs.left[mirrored]])
+    wanted, known = (
+        np.sort(left * pairs.count + right),
+        np.sort(pairs.left.astype(np.int64) * pairs.count + pairs.right),
+    )
+    absent = np.searchsorted(known, wanted) == np.searchsorted(known, wanted, side="right")
+    return np.divmod(wanted[absent], max(pairs.count, 1))
+
+
 def implied_pairs(table: str, work: Workspace) -> str:
     """A query for the missing mirror images, each item with itself, and all pairs of a small group."""
-    pairs, (a, b) = item_pairs(table, work), _columns(table, work)
-    component = connected_components(pairs.count, pairs.left, pairs.right)
-    items = np.arange(pairs.count)
-    is_small = np.bincount(component, minlength=1)[component] <= MAX_CLOSED_ITEMS
-    work.engine.put("$groups", {"item": items, "closed": np.where(is_small, component, ~items)})
-    grouped = f'(SELECT * FROM {quote(f"{table}$items")} JOIN "$groups" USING (item))'
-    closure = f"SELECT l.value AS {a}, r.value AS {b} FROM {grouped} AS l JOIN {grouped} AS r USING (closed)"
-    return f"({closure} UNION SELECT {b}, {a} FROM {quote(table)}) EXCEPT SELECT * FROM {quote(table)}"
+    (left, right), (a, b) = _missing(_numbered_pairs(table, work)), _columns(table, work)
+    work.engine.put("$groups", {"l": left, "r": right})
+    items = quote(f"{table}$items")
+    return (
+        f'SELECT l.value AS {a}, r.value AS {b} FROM "$groups" AS g'
+        f" JOIN {items} AS l ON l.item = g.l JOIN {items} AS r ON r.item = g.r"
+    )
 
 
 def publish_clusters(relation: str, pairs: Pairs, probabilities: Floats, work: Workspace) -> None:
