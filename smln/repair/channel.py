@@ -52,7 +52,7 @@ class Frequencies:
     def shares(self) -> Floats:
         """By code, so with UNSEEN and NULL last."""
         seen = np.maximum(self.counts - 1, 0) / self.total + self.novelty * self.spelling
-        return np.maximum(np.append(seen, [1.0, (self.nulls + 0.1) / (self.nulls + self.total)]), _RAREST)
+        return np.append(seen, [1.0, (self.nulls + 0.1) / (self.nulls + self.total)]).clip(_RAREST)
 
 
 @dataclass(frozen=True)
@@ -170,7 +170,7 @@ class Reading:
 
     def learned_noise(self, blame: tuple[Floats, Floats], chances: Floats) -> Noise:
         cells, prior = self.channel.observed.total + _PRIOR_CELLS, _PRIOR_CELLS * self.channel.usual_rate
-        other, typo = ((float(each.sum()) + prior) / cells for each in blame)
+        other, typo = ((_besides_one(each) + prior) / cells for each in blame)
         scale = min(1.0, _MOST_ERRORS / (other + typo))
         blanks = float(chances[~self.states.own & (self.states.observed == NULL)].sum()) + 1
         blank = min(blanks / (blanks + self.channel.observed.total), _MOST_BLANKS)
@@ -182,6 +182,12 @@ class Reading:
         counts, channel = self._counts(chances), self.channel
         spelling = _spelling(channel.field, counts[:UNSEEN]) if channel.field.vocabulary else channel.true.spelling
         return replace(channel, true=Frequencies(counts[:UNSEEN], spelling, counts[NULL]), noise=noise)
+
+
+def _besides_one(chances: Floats) -> float:
+    """The expected number of errors, less a typical one's own part, or it would be its own best evidence."""
+    total = float(chances.sum())
+    return total - float((chances**2).sum()) / total if total else 0.0
 
 
 def learned_slips(readings: Sequence[Reading], typo_blame: Sequence[Floats]) -> Floats:

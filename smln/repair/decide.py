@@ -58,7 +58,7 @@ def _confident(options: Options, values: Floats, min_confidence: float) -> Ints:
     top = first_maxima(np.where(first | (options.codes < 0), -1.0, chances), starts)
     rivals = np.bincount(cell, ~first & (options.codes >= 0) & (chances > chances[top][cell] - _ROUNDING), len(top))
     enough = chances[top] > min(min_confidence + _ROUNDING, 1 - _LEAST_CHANCE)
-    return top[enough & (rivals == 1) & ~first[top] & (options.codes[top] >= 0)]
+    return np.asarray(top[enough & (rivals == 1) & ~first[top] & (options.codes[top] >= 0)])
 
 
 def _written(task: Task, model: RepairModel, picks: Sequence[Ints]) -> list[Ints]:

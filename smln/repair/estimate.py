@@ -158,9 +158,9 @@ class _Learner:
         self._slips = learned_slips(self._readings, [typo for _, typo in blame])
         for rule, rates in zip(self._rules, self._exceptions, strict=True):
             for target, ballot in enumerate(rule.wiring.ballots):
-                # Out of all the cells, as the error rates that it competes with are.
+                # Less one, and out of all the cells, as the error rates that it competes with are.
                 cells = max(self._readings[field].channel.observed.total for field in ballot.poll.fields)
-                rates[target] = _SINKING * rule.exceptions(target) / (cells + _PRIOR_ROWS)
+                rates[target] = _SINKING * max(rule.exceptions(target) - 1, 0) / (cells + _PRIOR_ROWS)
         self._apply()
 
     def result(self) -> Estimate:

@@ -12,7 +12,7 @@ from smln.arrays import Ints, starts_of
 from smln.errors import Diagnostic, NoAnswerError
 from smln.graph.problem import connected_components
 from smln.repair.cells import NULL, Agreement, Offers, Task, Violations
-from smln.repair.keys import best, grouped, packed, unpacked
+from smln.repair.keys import best, grouped, packed, totals, unpacked
 from smln.repair.violations import violations
 
 _VALUES_SHOWN = 5
@@ -45,7 +45,7 @@ def common_values(task: Task, codes: Sequence[Ints]) -> Iterator[Offers]:
     fits = np.concatenate([np.append(field.values.fits, False)[field.codes] for field in task.fields])[cells]
     pairs, index = np.unique(packed(component, values), return_inverse=True)
     owner, value = unpacked(pairs)
-    common = value[best(owner, np.bincount(index, fits * (1.0 + firm * len(cells))), 1)][component]
+    common = value[best(owner, totals(index, fits * (1.0 + firm * len(cells)), len(pairs)), 1)][component]
     for field, (first, last) in enumerate(pairwise(starts)):
         mine = (cells >= first) & (cells < last) & (common != NULL)
         yield Offers(field, cells[mine] - first, common[mine])

@@ -61,7 +61,7 @@ def best(groups: Ints, scores: Floats, most: int) -> Ints:
     return order[places - np.maximum.accumulate(places * run_starts(groups[order])) < most]
 
 
-def totals(groups: Ints, weights: Floats | Bools, count: int) -> Floats:
+def totals(groups: Ints, weights: Floats | Ints | Bools, count: int) -> Floats:
     return np.bincount(groups, weights, count).astype(np.float64, copy=False)
 
 

@@ -17,6 +17,7 @@ from smln.repair.messages import bonus
 from smln.repair.states import Runs
 from smln.repair.wiring import Ballot, Wiring
 
+_CHANNEL = Origin(Span(Source("noisy channel", ""), 0, 0), "noisy channel")  # a @vocabulary needs no rule
 _SUPPORT = 0.1  # the least chance of a row's agreeing with its group, for the rule to be given as a reason
 
 
@@ -41,7 +42,7 @@ def lower(task: Task, beliefs: Estimate) -> Lowered:
 
 class _Builder:
     def __init__(self, task: Task, beliefs: Estimate) -> None:
-        self._task, self._beliefs = task, beliefs
+        self._beliefs = beliefs
         self._sizes = [np.array([RESERVED_SLOTS])]
         self._rules: list[Rule] = []
         self._reasons: list[tuple[Origin, Ints]] = []
@@ -113,13 +114,8 @@ class _Builder:
         slots, scores = (np.concatenate(parts) for parts in zip(*self._priors, strict=True))
         rules = self._rules
         if len(slots):
-            origins = [rule.origin for rule in (*self._task.agreements, *self._task.constraints)]
-            origin = origins[0] if origins else _NO_RULE
             rules = [
-                Rule(origin, Forbidden(slots[:, None]), np.ones(1), features=-scores, keys=(), channel=True),
+                Rule(_CHANNEL, Forbidden(slots[:, None]), np.ones(1), features=-scores, keys=(), channel=True),
                 *rules,
             ]
         return Lowered(FactorGraph(offsets, allowed, tuple(rules)), self.options, tuple(self._reasons))
-
-
-_NO_RULE = Origin(Span(Source("noisy channel", ""), 0, 0), "noisy channel")

@@ -87,7 +87,7 @@ class Inquiry:
             return
         if tally.anchored.any():  # a trusted cell is believed, however many others differ
             sample = sample.take(~tally.anchored[sample.groups])
-        found = []
+        found: list[tuple[Suspect, Ints]] = []
         while len(found) < _MOST_SLICES and (where := self._false_slice(sample)):
             inside = self.likeliest[where[0]] == where[1]
             found.append((self._suspect(where, sample.odd[inside[sample.rows]]), np.flatnonzero(inside)))

@@ -49,7 +49,7 @@ def tallies(wiring: Wiring, states: Sequence[States], chances: Sequence[Floats])
     fields, result = [each.field for each in states], []
     for ballot in wiring.ballots:
         pairs, believed = _votes(ballot, is_open, chances)
-        read = sum(_votes(ballot, is_open, as_read)[1])
+        read = np.sum(_votes(ballot, is_open, as_read)[1], axis=0)
         anchors = _anchors(wiring.link, ballot, fields)
         usable = np.append(fields[ballot.poll.fields[0]].values.fits, [False, False])[unpacked(pairs)[1]]
         result.append(_tally(pairs, believed, read, usable, anchors, wiring.group_count + 1))
@@ -60,11 +60,11 @@ def _votes(ballot: Ballot, is_open: Sequence[Floats], chances: Sequence[Floats])
     """The (group, value) of the ballot and of the groups that it leaves out, with each side's votes for them."""
     apart = np.any([side.settled > 0 for side in ballot.sides], axis=0)
     apart[ballot.known] = False
-    by_side = []
+    by_side: list[Floats] = []
     for side, gates in zip(ballot.sides, is_open, strict=True):
         weights = gates[side.gates][side.voter] * np.append(chances[side.field], 1)[side.states]
         inside = ballot.settled(side) + totals(side.choices, weights, len(ballot.pairs))
-        by_side.append(np.append(inside, side.settled[apart]))
+        by_side.append(np.append(inside, side.settled[apart].astype(np.float64)))
     return np.append(ballot.pairs, ballot.poll.pairs[apart]), by_side
 
 
