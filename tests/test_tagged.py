@@ -16,7 +16,7 @@ FORMS = {
     "collection.xml": """<?xml version="1.0"?>\n<All><!-- <note> -->
         <One><house>12</house> <street>Elm &amp; Oak Rd</street> <city>Leeds</city></One>
         <One><house>7</house> <street>Höhe</street> <city>Köln</city></One></All>""",
-    "indented.xml": """<set>\n<seq>\n <house>12</house>\n <street>Elm &amp;\n Oak Rd</street>\n <city>Leeds</city>\n</seq>
+    "indented.xml": """<set><seq>\n<house>12</house>\n <street>Elm &amp;\n Oak Rd</street>\n <city>Leeds</city>\n</seq>
         <seq id="2"><house>7</house><street>Höhe</street><city>Köln</city></seq></set>""",
     "lines.txt": "<house> 7 </house> <street> Höhe </street> <city> Köln </city>\n\n"
     "<house> 12 </house> <street> Elm & Oak Rd </street> <city> Leeds </city>\n",

@@ -43,7 +43,7 @@ class Batch:
     pinned: Spans = NO_SPANS  # no two overlap
     features: Spans = NO_SPANS  # their labels index `feature_names`
     feature_names: Sequence[str] = ()
-    solved: Ints = NO_SPANS.texts  # these texts have one parse, with exactly the spans in `answers`
+    solved: Ints = field(default_factory=lambda: NO_SPANS.texts)  # these have one parse: their spans in `answers`
     answers: Spans = NO_SPANS
 
     def __len__(self) -> int:
