@@ -15,6 +15,7 @@ from smln.cli import display, options
 @options.program
 @options.inputs
 @click.option("--folds", type=int, metavar="N", help="Hold out the labels in N random folds. Default: 5.")
+@click.option("--blocks", type=int, metavar="N", help="Cut the map into N blocks, and make the folds of whole blocks.")
 @click.option("--holdout", metavar="COLUMN", help="Hold out the rows marked true or `test`, or each value in turn.")
 @click.option("--out", type=click.Path(), metavar="DIR", help="Also write the scores and predictions here.")
 @options.truth

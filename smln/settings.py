@@ -12,7 +12,7 @@ from typing import Any
 
 from smln.errors import Diagnostic, InputError, did_you_mean
 
-LEARNERS = ("auto", "likelihood", "pseudolikelihood")
+LEARNERS = ("auto", "likelihood", "pseudolikelihood", "locality")
 
 
 def _cores() -> int:

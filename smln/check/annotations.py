@@ -32,6 +32,7 @@ ANNOTATIONS = {
     "output": Usage("@output", (TABLE, RANDOM_TABLE, PLAIN_RULE)),
     "labels": Usage("@labels(vote)", (RANDOM_TABLE,), 1, 1),
     "equivalence": Usage("@equivalence", (RANDOM_TABLE,)),
+    "spatial": Usage("@spatial(radius = 5 km)", (RANDOM_TABLE,), 0, 99),
     "master": Usage("@master", (TABLE,)),
     "trust": Usage('@trust(source = "registry")', (TABLE,), 1, 1),
     "decisions": Usage('@decisions("reviewed.csv")', (TABLE,), 1, 1),

@@ -13,6 +13,7 @@ from smln.check import types
 from smln.check.annotations import COLUMN, RANDOM_TABLE, TABLE, Annotations, annotations_at, misuse, options_of, text_of
 from smln.check.context import Context
 from smln.check.scope import Scope
+from smln.check.spatial_options import spatial_options
 from smln.check.typed import Const, Expr, Relation
 from smln.errors import ProgramError, Source, Span, did_you_mean
 from smln.io.options import ReadOptions
@@ -173,6 +174,8 @@ def declare_relation(statement: ast.Statement, declaration: ast.Declaration, con
     if relation.equivalence and (relation.categorical or [column.type for column in columns] != [columns[0].type] * 2):
         message, hint = "an equivalence has two columns of one type", f"declare it `{name.text}?(a int, b int)`"
         context.error("bad-equivalence", message, declaration.span, hint=hint)
+    if "spatial" in marks:
+        relation = replace(relation, spatial=spatial_options(statement, marks, relation, context))
     add_relation(relation, context)
 
 

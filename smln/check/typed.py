@@ -96,6 +96,19 @@ _Node = TypeVar("_Node", bound=Expr | Item)
 
 
 @dataclass(frozen=True)
+class Spatial:
+    """The options of `@spatial`; None leaves one to the data. Lengths are in metres if the column has a CRS."""
+
+    origin: Origin
+    neighbours: int | None = None
+    radius: float | None = None
+    touching: bool = False
+    decay: str | None = None
+    range: float | None = None
+    weight: float | None = None
+
+
+@dataclass(frozen=True)
 class Relation:
     name: str
     columns: tuple[Column, ...]
@@ -107,6 +120,7 @@ class Relation:
     options: ReadOptions = field(default_factory=ReadOptions)
     vote: bool = False
     equivalence: bool = False
+    spatial: Spatial | None = None
     master: bool = False
     trust: Expr | None = None  # has the columns as its variables
     decisions: str | None = None  # the relation that holds them
@@ -132,6 +146,13 @@ class Relation:
     def identifying(self) -> tuple[bool, ...]:
         """For each column of a `?` relation, whether it says which variable a row belongs to."""
         return tuple(column.key or not self.categorical for column in self.columns)
+
+    @property
+    def location(self) -> Column | None:
+        """The column that says where each variable of a `?` relation is, if exactly one does."""
+        own = (column for column, key in zip(self.columns, self.identifying, strict=True) if key)
+        shapes = [column for column in own if column.type.is_shape and not column.type.array]
+        return shapes[0] if len(shapes) == 1 else None
 
 
 @dataclass(frozen=True)

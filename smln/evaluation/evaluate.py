@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from smln.api import Functions, Program, as_compiled
 from smln.arrays import Bools, Ints
+from smln.check.typed import Relation
 from smln.errors import Diagnostic, InputError, did_you_mean
-from smln.evaluation.folds import Holdout, column_folds, find_holdout, random_folds
+from smln.evaluation.folds import Holdout, block_folds, column_folds, find_holdout, random_folds
 from smln.evaluation.labels import cross_validate
 from smln.evaluation.scores import Scores
 from smln.evaluation.truth import score_repair
@@ -24,6 +25,7 @@ from smln.schema import Value
 from smln.settings import Settings
 
 _FOLDS = 5
+_MOST_BLOCKS = 10_000
 
 
 def evaluate(
@@ -31,6 +33,7 @@ def evaluate(
     inputs: Mapping[str, object] | None = None,
     *,
     folds: int | None = None,
+    blocks: int | None = None,
     holdout: str | None = None,
     truth: Mapping[str, object] | None = None,
     constants: Mapping[str, Value] | None = None,
@@ -41,6 +44,8 @@ def evaluate(
 ) -> Result:
     """Hide labels, predict them and score the predictions: in `folds` random folds, or as the column `holdout` says.
 
+    With `blocks`, the map is cut into so many blocks, and each fold is made of whole ones.
+
     `truth` maps a repaired table to its clean form, and then labels are held out only if that is asked for too.
 
     The result has the tables `scores`, `calibration` and `NAME.predictions`, and the scores again in its summary.
@@ -48,6 +53,8 @@ def evaluate(
     if folds is not None and (holdout or not 2 <= folds <= MAX_FOLDS):
         raise InputError(Diagnostic("bad-option", f"give either a column to hold out, or from 2 to {MAX_FOLDS} folds"))
     compiled, scores = as_compiled(program, constants), Scores()
+    if blocks is not None:
+        _check_blocks(blocks, folds, holdout, compiled.typed.relations.values())
     column = find_holdout(holdout, compiled.typed) if holdout else None
     changing = [name for quality in compiled.plan.core.qualities for name in quality.changing]
     for name in sorted((truth or {}).keys() - set(changing)):
@@ -58,10 +65,12 @@ def evaluate(
         def assign(placement: Placement, labelled: Bools) -> Ints:
             if column:
                 return column_folds(placement, column, work)
+            if blocks:
+                return block_folds(placement, labelled, blocks, folds or _FOLDS, work)
             return random_folds(labelled, folds or _FOLDS, work.settings.seed)
 
         for number, step in enumerate(stages(work), 1):
-            if step.variables and (folds or holdout or not truth):
+            if step.variables and (folds or blocks or holdout or not truth):
                 cross_validate(step, assign, scores, work)
             if number == len(compiled.plan.core.stages) and not truth:
                 break
@@ -75,6 +84,15 @@ def evaluate(
         if out is not None:
             result.write(out)
     return result
+
+
+def _check_blocks(blocks: int, folds: int | None, holdout: str | None, relations: Iterable[Relation]) -> None:
+    if holdout or blocks not in range(folds or 2, _MOST_BLOCKS + 1):
+        message = f"give either a column to hold out, or from {folds or 2} to {_MOST_BLOCKS:,} blocks"
+        raise InputError(Diagnostic("bad-option", message))
+    if not any(relation.random and relation.location for relation in relations):
+        message = "blocks need a `?` relation with exactly one column that says where each variable is"
+        raise InputError(Diagnostic("bad-option", message, hint="add one like `location point`, or use `--folds`"))
 
 
 def _nothing_to_score(column: Holdout | None, changing: list[str]) -> InputError:

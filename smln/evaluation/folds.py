@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from smln.arrays import Bools, Ints
+from smln.arrays import Bools, Floats, Ints
 from smln.check.typed import Program, Relation
 from smln.errors import Diagnostic, InputError, did_you_mean
 from smln.execute.variables import Placement
@@ -47,6 +47,31 @@ def random_folds(labelled: Bools, count: int, seed: int) -> Ints:
     folds = np.full(len(labelled), NO_FOLD)
     folds[labelled] = np.random.default_rng(seed).permutation(np.count_nonzero(labelled)) % count
     return folds
+
+
+def _blocks(points: Floats, count: int) -> list[Ints]:
+    """Cuts across the widest extent, again and again, into blocks of about equally many points."""
+    if count == 1 or len(points) < 2:
+        return [np.arange(len(points))]
+    order = np.argsort(points[:, np.ptp(points, axis=0).argmax()], kind="stable")
+    halves = np.split(order, [max(1, len(points) * (count // 2) // count)])
+    shares = zip(halves, (count // 2, count - count // 2), strict=True)
+    return [half[block] for half, share in shares for block in _blocks(points[half], share)]
+
+
+def block_folds(placement: Placement, labelled: Bools, blocks: int, count: int, work: Workspace) -> Ints:
+    """The labelled places are cut into blocks, which are dealt at random. A label without a place stays."""
+    if not (placement.relation.location and labelled.any()):
+        return np.full(len(labelled), NO_FOLD)
+    from smln.execute.places import places_of
+
+    places = places_of(placement, work)
+    used = np.unique(places.of_variable[labelled & (places.of_variable >= 0)])
+    folds = np.full(len(places.coordinates) + 1, NO_FOLD)
+    parts = _blocks(places.coordinates[used], blocks)
+    dealt = random_folds(np.ones(len(parts), bool), count, work.settings.seed)
+    folds[used[np.concatenate(parts)]] = np.repeat(dealt, list(map(len, parts)))
+    return folds[places.of_variable]
 
 
 def column_folds(placement: Placement, holdout: Holdout, work: Workspace) -> Ints:

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from smln.errors import Diagnostic, InputError, Origin
 from smln.execute.infer import explaining_failure
+from smln.execute.saved import enclosed, enclosing, restored, saved
 from smln.execute.stage import Grounded
+from smln.execute.variables import Placement
 from smln.execute.workspace import Workspace
 from smln.graph.blocks import Rule
-from smln.io.model import Fitted, Model, bad_model, read_model
+from smln.io.model import Fitted, Model, read_model
 
 
 def load_model(path: Path, learned: Iterable[Origin]) -> Model:
@@ -35,43 +35,71 @@ def load_model(path: Path, learned: Iterable[Origin]) -> Model:
     return model
 
 
-def _from_model(rule: Rule, model: Model, work: Workspace) -> Rule:
-    """A key that the model never saw keeps the prior's weight, 0."""
-    fitted = model[rule.origin.signature]
-    try:
-        known = {tuple(key): index for index, key in enumerate(fitted.facts["keys"])}
-        index = np.array([known.get(key, -1) for key in rule.keys], np.int64)
-        weights = np.append(fitted.arrays["weights"].reshape(len(known)), 0.0)[index]
-        errors = np.append(fitted.arrays["std_errors"].reshape(len(known)), np.nan)[index]
-        if not np.isfinite(weights).all():
-            raise ValueError
-    except (KeyError, TypeError, ValueError):
-        assert work.settings.model
-        raise bad_model(Path(work.settings.model), f"its weights for {rule.origin} are damaged") from None
-    return replace(rule, weights=weights, std_errors=errors)
-
-
 def with_weights(stage: Grounded, work: Workspace, *, errors: bool = True) -> Grounded:
-    rules: Sequence[Rule] = stage.graph.rules
+    """Also adds the factors of `@spatial`, which depend on the other rules' weights."""
+    spatial = [each for each in stage.layout.placements.values() if each.relation.spatial and len(each.true_slots)]
+    stage = _with_pulls(stage, spatial, work) if spatial else _weighted(stage, work.model, work, errors)
+    for each in stage.layout.placements.values():
+        if options := each.relation.spatial:  # a relation without rows has learned nothing
+            work.fitted.setdefault(options.origin.signature, Fitted(options.origin.name, {}, {}))
+    work.fitted.update(
+        {
+            rule.origin.signature: saved(rule)
+            for rule in stage.graph.rules
+            if rule.learned and rule.std_errors is not None
+        }
+    )
+    return stage
+
+
+def _with_rules(stage: Grounded, rules: Iterable[Rule]) -> Grounded:
+    return replace(stage, graph=replace(stage.graph, rules=tuple(rules)))
+
+
+def _weighted(stage: Grounded, model: Model | None, work: Workspace, errors: bool) -> Grounded:
+    rules = stage.graph.rules
     if not any(rule.learned for rule in rules):
         return stage
-    if work.model is not None:
-        rules = [_from_model(rule, work.model, work) if rule.learned else rule for rule in rules]
-    else:
-        rules = _learned(stage, work, errors)
-    for rule in (rule for rule in rules if rule.learned and rule.std_errors is not None):
-        arrays = {"weights": rule.weights, "std_errors": np.asarray(rule.std_errors)}
-        work.fitted[rule.origin.signature] = Fitted(rule.origin.name, {"keys": rule.keys}, arrays)
-    return replace(stage, graph=replace(stage.graph, rules=tuple(rules)))
+    if model is None:
+        return _with_rules(stage, _learned(stage, work, errors))
+    return _with_rules(stage, (restored(rule, model, work) if rule.learned else rule for rule in rules))
+
+
+def _with_pulls(stage: Grounded, placements: list[Placement], work: Workspace) -> Grounded:
+    """The rules are learned alone, then each pull beside them, and then the rules again with the pulls' strengths."""
+    from smln.execute.spatial import lower_spatial  # imports scipy
+
+    first, warned = placements[0].relation.spatial, len(work.warnings)
+    assert first
+    earlier = None if work.model is None else enclosed(work.model, first.origin, work)
+    alone = _weighted(stage, earlier, work, errors=False)
+    del work.warnings[warned:]  # these weights are not the final ones
+    with work.timing("spatial", "Listening to the neighbours"):
+        pulls = [lower_spatial(each, alone, work) for each in placements]
+    count = len(stage.graph.rules)
+    trials = [rule for pull in pulls for rule in pull.trial] if work.model is None else []
+    # The labels appear in one another's features, so the usual standard errors would not hold.
+    rules = _weighted(_with_rules(stage, [*stage.graph.rules, *trials]), work.model, work, errors=False).graph.rules
+    strengths = {rule.origin: 1 + rule.weights[0] for rule in rules[count:] if rule.learned}
+    pulls = [pull.at(strengths.get(pull.rule.origin, 1.0)) for pull in pulls]
+    for pull in pulls:
+        work.fitted[pull.rule.origin.signature] = pull.fitted
+    work.fitted[first.origin.signature] = enclosing(pulls[0].fitted, alone.graph.rules)
+    return _with_rules(stage, [*rules[:count], *(rule for pull in pulls for rule in pull.rules)])
 
 
 def _learned(stage: Grounded, work: Workspace, errors: bool) -> list[Rule]:
     from smln.learn.learner import NoEvidence, learn
 
     settings, rules = work.settings, stage.graph.rules
+    emphasis = None
+    if settings.learner == "locality":
+        from smln.execute.closeness import closeness
+
+        emphasis = closeness(stage, work)
     try:
         with work.timing("learn", "Learning weights"), explaining_failure(stage):
-            learned = learn(stage.graph, settings.learner, settings.seed, settings.threads, errors)
+            learned = learn(stage.graph, settings.learner, settings.seed, settings.threads, errors, emphasis)
     except NoEvidence as failure:
         origin = rules[failure.args[0]].origin
         hint = "label some variables with `= true` or `= false`, fix the weight with `@weight(1)`, or give `--model`"
@@ -81,6 +109,8 @@ def _learned(stage: Grounded, work: Workspace, errors: bool) -> list[Rule]:
     if not learned.converged:
         work.warn("learning-unfinished", "learning reached its limit of steps before the weights stopped moving")
     for group in learned.confounded[:10]:
+        if any(rules[r].deviation for r, _ in group):  # a stated prior is there to settle this
+            continue
         names = [rules[r].origin.name + f" [{', '.join(rules[r].keys[w])}]" * bool(rules[r].keys[w]) for r, w in group]
         listed = ", ".join(names[:6]) + f" and {len(names) - 6:,} more" * (len(names) > 6)
         what = (

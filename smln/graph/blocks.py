@@ -136,6 +136,7 @@ class Rule:
     hard: bool = False
     channel: bool = False  # the noise model of repaired cells, which is no statement of the program
     std_errors: Floats | None = None  # of learned weights; NaN where there is none that holds
+    deviation: float | None = None  # of the prior on learned weights, if the features' unit has a meaning
 
     def scales(self) -> Floats:
         """Each factor's weight times its feature."""

@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from smln.arrays import Floats, Ints
 from smln.graph.blocks import FactorGraph
-from smln.learn.model import NoEvidence, model_of
+from smln.learn.model import Emphasis, NoEvidence, model_of
 
 __all__ = ["Learned", "NoEvidence", "learn"]
 
@@ -23,14 +23,16 @@ class Learned:
     converged: bool
 
 
-def learn(graph: FactorGraph, learner: str, seed: int, threads: int, errors: bool = True) -> Learned:
-    """`learner` is auto, likelihood or pseudolikelihood. Raises `NoEvidence`, `Infeasible` or `Unsolved`."""
+def learn(
+    graph: FactorGraph, learner: str, seed: int, threads: int, errors: bool = True, emphasis: Emphasis | None = None
+) -> Learned:
+    """`learner` is one of the settings' `LEARNERS`. Raises `NoEvidence`, `Infeasible` or `Unsolved`."""
     # On a busy machine, waiting for BLAS's threads makes the many small products ten times slower.
     with threadpool_limits(1, "blas"):
-        return _learn(graph, learner, seed, threads, errors)
+        return _learn(graph, learner, seed, threads, errors, emphasis or {})
 
 
-def _learn(graph: FactorGraph, learner: str, seed: int, threads: int, errors: bool) -> Learned:
+def _learn(graph: FactorGraph, learner: str, seed: int, threads: int, errors: bool, emphasis: Emphasis) -> Learned:
     model = model_of(graph)
     weights: Floats = np.zeros(model.size)
     spreads: Floats = np.full(model.size, np.nan)
@@ -38,9 +40,13 @@ def _learn(graph: FactorGraph, learner: str, seed: int, threads: int, errors: bo
     method, converged = "none", True
     if model.learned:
         # scipy.sparse is slow to import, and a program that only imports this module should not wait for it.
-        from smln.learn import methods, uncertainty
+        from smln.learn import locality, methods, uncertainty
 
-        found = methods.fit(model, learner, methods.Options(seed, threads, errors))
+        options = methods.Options(seed, threads, errors)
+        if emphasis:
+            found = locality.fit(graph, model, emphasis, options)
+        else:
+            found = methods.fit(model, "auto" if learner == "locality" else learner, options)
         prior, method, converged = found.prior, found.method, found.converged
         weights = prior.basis(found.point)
         shifts = uncertainty.harmless_shifts(graph.rules, model, prior)

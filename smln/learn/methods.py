@@ -20,7 +20,7 @@ from smln.learn.tuning import Split, tune
 from smln.learn.uncertainty import observed_information
 
 _PRECISE_NATS = 1e-9
-_BETHE_NATS = 1e-2
+BETHE_NATS = 1e-2
 _STARTS = 5  # where classes are hidden
 _MOST_SAMPLED = 100  # weights; Newton steps for more need too many draws
 _LARGEST_EXACT = 2000  # variables in a fully labelled component; pseudolikelihood loses little on a larger one
@@ -109,7 +109,7 @@ def _blocks(model: Model, make_source: SourceMaker, options: Options) -> Fit:
         return block_pseudolikelihood(rest, make_source, random), surprise(linear(model), [linear(rest)], make_source)
 
     loss, prior = block_pseudolikelihood(model, make_source, random), _summed_out_prior(model, options.seed)
-    return _fit("block pseudolikelihood", model, prior, loss, split, _BETHE_NATS, options.seed)
+    return _fit("block pseudolikelihood", model, prior, loss, split, BETHE_NATS, options.seed)
 
 
 def _sampled(model: Model, start: Fit, options: Options) -> Fit:
@@ -144,7 +144,7 @@ def _piecewise(model: Model, options: Options) -> Fit:
     return Fit("piecewise pseudolikelihood", prior, prior.basis.inverse()(weights), converged)
 
 
-def _is_narrow(model: Model) -> bool:
+def is_narrow(model: Model) -> bool:
     """Whether exact gradients are cheap enough."""
     scores = linear(model.hiding(model.labelled))
     try:
@@ -158,13 +158,13 @@ def fit(model: Model, learner: str, options: Options) -> Fit:
     local_will_do = learner == "pseudolikelihood" or (learner == "auto" and not model.space.terms)
     if model.complete:
         exact_is_no_better = not model.couplings or (local_will_do and model.largest_component > _LARGEST_EXACT)
-        if learner != "pseudolikelihood" and not exact_is_no_better and _is_narrow(model):
+        if learner != "pseudolikelihood" and not exact_is_no_better and is_narrow(model):
             return _exact(model, options)
         if local_will_do or not model.space.terms:
             local = conditionals(model, best_world(model.space, model.allowed * 1.0), hard=True)
             found = _pseudolikelihood(model, local, options)
             return found if local_will_do or not model.couplings else _sampled(model, found, options)
-    elif _is_narrow(model):
+    elif is_narrow(model):
         return _blocks(model, ExactMoments, options) if learner == "pseudolikelihood" else _exact(model, options)
     if model.size > _MOST_SAMPLED and not (model.space.terms or model.has_hidden_classes) and _poolable(model).any():
         return _piecewise(model, options)

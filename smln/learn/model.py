@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TypeAlias
 
 import numpy as np
 
@@ -12,6 +13,8 @@ from smln.arrays import Bools, Floats, Ints, first_maxima, starts_of
 from smln.graph.blocks import RESERVED_SLOTS, FactorGraph, Rule
 from smln.graph.problem import Problem, Terms, renumbered, slots_of
 from smln.graph.simplify import reduce
+
+Emphasis: TypeAlias = Mapping[int, Floats]  # for some rules by index, how much each factor counts in learning
 
 
 class NoEvidence(Exception):
@@ -37,6 +40,7 @@ class Model:
     starts: Ints  # where each rule's weights begin in the vector, followed by its length
     units: Floats
     featured: Bools
+    deviations: Floats  # of each weight's prior where its rule states one, and NaN elsewhere
     largest_component: int
 
     @property
@@ -141,6 +145,10 @@ def _units(many: Iterable[Terms], size: int) -> Floats:
     return np.sqrt(np.divide(squares, counts, out=np.ones(size), where=squares > 0))
 
 
+def _is_featured(rule: Rule) -> bool:
+    return rule.features is not None and rule.deviation is None
+
+
 def model_of(graph: FactorGraph) -> Model:
     """Raises `Infeasible` or `NoEvidence`."""
     unlabelled = np.concatenate([graph.allowed[:RESERVED_SLOTS], np.ones(len(graph.allowed) - RESERVED_SLOTS, bool)])
@@ -170,7 +178,7 @@ def model_of(graph: FactorGraph) -> Model:
         inside = _inside(many, kept_slots)
         if many and not inside:
             raise NoEvidence(index)
-        if inside and rule.features is not None:
+        if inside and _is_featured(rule):
             units *= _units(inside, len(units))
             inside = [terms.with_weights(terms.weights / units[terms.tags]) for terms in inside]
         learned += inside
@@ -181,6 +189,7 @@ def model_of(graph: FactorGraph) -> Model:
         tuple(learned),
         starts,
         units,
-        np.repeat(np.array([rule.features is not None for rule in graph.rules], bool), counts),
+        np.repeat(np.array([_is_featured(rule) for rule in graph.rules], bool), counts),
+        np.repeat(np.array([rule.deviation for rule in graph.rules], float), counts),
         int(sizes[informed].max(initial=0)),
     )

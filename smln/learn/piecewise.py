@@ -61,7 +61,8 @@ def _pooled(model: Model, pooled: Bools, fits: Floats, fit_of_slot: Ints) -> Mod
     kept = ~np.repeat(pooled, counts)
     kept[model.starts[:-1][pooled]] = True
     learned = [terms for terms in learned if len(terms)]
-    return replace(model, learned=tuple(learned), starts=starts, units=model.units[kept], featured=model.featured[kept])
+    small = replace(model, units=model.units[kept], featured=model.featured[kept], deviations=model.deviations[kept])
+    return replace(small, learned=tuple(learned), starts=starts)
 
 
 def _drawn_together(model: Model, prior: Prior) -> Prior:

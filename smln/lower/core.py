@@ -143,4 +143,5 @@ class Core:
     @property
     def learned(self) -> list[Origin]:
         """The statements that a saved model has something for."""
-        return [each.origin for stage in self.stages for each in stage.groundings if each.learned]
+        rules = [each.origin for stage in self.stages for each in stage.groundings if each.learned]
+        return rules + [each.spatial.origin for stage in self.stages for each in stage.relations if each.spatial]
