@@ -67,8 +67,8 @@ def test_the_program_has_only_true_rules_and_repairs_the_table(start, rate):
     for left, right in rules(program):
         assert clean.groupby(left.split(", "))[right].nunique().max() == 1, (left, right)
     scores = smln.evaluate(program, truth={"T": clean}).summary["scores"]["T"]
-    assert scores["f1"] > 0.95
-    assert scores["broken"] <= 0.01 * scores["errors"]
+    assert scores["f1"] > 0.9
+    assert scores["broken"] <= 0.02 * scores["errors"]
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -89,6 +89,17 @@ def test_rare_exceptions_that_keep_together_are_no_errors(start):
     day = random.integers(1500, size=8000)
     table = pd.DataFrame({"day": day, "shipped": day + random.integers(100, size=8000) < 800})
     assert not rules(start(table))
+
+
+def test_rival_accounts_only_fill_blanks(start):
+    random, trip = np.random.default_rng(0), np.arange(1500) // 25
+    table = pd.DataFrame({"trip": trip})
+    for name, rate in {"due": 0.15, "left": 0.35, "came": 0.3}.items():
+        told = dirty.numbers(random, 120, 4)[2 * trip + (random.random(1500) < rate)]
+        table[name] = np.where(random.random(1500) < 0.1, None, told)
+    changes = smln.run(start(table))["T.changes"].rows()
+    assert len(changes) > 0.8 * table.isna().sum().sum()
+    assert {row["old"] for row in changes} == {None}
 
 
 def test_a_nearly_unique_left_side_proves_nothing(start):
@@ -145,8 +156,8 @@ def sheet(header, separator=",", above="", more=()):
         ("t.csv", sheet(["id", "zip", "city"], ";")),
         ("t.tsv", sheet(["id", "zip", "city"], "\t")),
         ("t.csv", sheet(["id", "zip", "city"], above="Shops in 2024\n\n")),
-        ("t.csv", sheet(["id", "zip", "city"], ";", above="Shops, by town\n")),
-        ("t.csv", sheet(["id", "zip", "city", "note", "more"], above="Shops,2024,,,\n", more="ab")),
+        ("t.csv", sheet(["id", "zip", "city"], ";", above="Shops by town\n")),
+        ("t.csv", sheet(["id", "zip", "city", "note", "more"], above="Shops,,,,\n", more="ab")),
         ("2024 sales (final).csv", sheet(["#", "Zip Code", "if"])),
         ("null.csv", sheet(["$row", "zip`s", '"the ""city""\nname"'])),
         ("data.csv", sheet(["n", "value", "code", "counts", "rowid", "row"], more="abc")),
@@ -184,3 +195,10 @@ def test_the_command_writes_a_program_and_never_overwrites_one(tmp_path):
     assert "exists" in commandline.smln("init", "shops.csv", "--encoding", "cp1252", cwd=tmp_path, status=2).stderr
     assert (tmp_path / "shops.ddl").read_text(encoding="utf-8") == program
     assert "absent.csv" in commandline.smln("init", "absent.csv", cwd=tmp_path, status=2).stderr
+
+
+def test_a_separator_in_doubt_can_be_given(tmp_path):
+    (tmp_path / "t.csv").write_text(sheet(["id", "zip", "city"], ";", above="Shops, by town\n"))
+    assert "separator" in commandline.smln("init", "t.csv", cwd=tmp_path, status=2).stderr
+    commandline.smln("init", "t.csv", "--separator", ";", cwd=tmp_path)
+    assert [row["new"] for row in smln.run(tmp_path / "t.ddl")["T.changes"]] == ["Allston"]

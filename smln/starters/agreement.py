@@ -35,6 +35,7 @@ class Agreement:
     gain: float  # Cohen's kappa without the strays, which would hide the pattern in a lopsided column
     nats: float  # the evidence that the agreement is more than chance
     strays: float  # the share of exceptions whose value leads no group, as with a typo
+    seconded: float  # the share of exceptions that another row of the group agrees with
     blocs: float  # the share of exceptions that come in larger blocs than independent errors would
     spared: float  # the share of rows in groups that independent errors would not have left so clean
 
@@ -131,6 +132,7 @@ def agreement(groups: Ints, values: Ints) -> Agreement | None:
         gain=gain,
         nats=float(witnesses * _surprise(np.array(usual_observed), usual_chance)),
         strays=float(exceptions[~usual].sum() / max(1, exceptions.sum())),
+        seconded=float(exceptions[counts > 1].sum() / max(1, exceptions.sum())),
         blocs=_blocs(exceptions, sizes[group], rate),
         spared=float(counts[is_spared].sum() / counts.sum()),
     )

@@ -74,7 +74,7 @@ def _dirt(company: Sequence[Agreement]) -> _Dirt:
     if len(telling) >= 3:
         dirt = _Dirt(sorted(each.errors for each in telling)[-3], sorted(1 - each.gain for each in telling)[-3])
     elif len(even) >= 2 and any(each.chance < _TELLING for each in even):
-        dirt = _Dirt(min(each.errors for each in strong), min(1 - each.gain for each in strong))
+        dirt = _Dirt(min(each.errors for each in strong), min(1 - each.gain for each in even))
     else:
         return _Dirt()
     return dirt if dirt.errors <= _COMMON else _Dirt()
@@ -170,9 +170,8 @@ def _worth_a_look(doubtful: Iterable[Found]) -> list[Found]:
 
 def discover(table: Ints, amounts: Collection[int]) -> list[Found]:
     """Left sides of one column, and of two where no single one will do. `table` holds codes, in a shuffled order."""
-    search = Search(table)
-    # An amount names nothing: two things may well cost the same.
-    judged = _judged(_plausible([each for each in search.singles() if each.left[0] not in amounts]), amounts)
+    search = Search(table, amounts)
+    judged = _judged(_plausible([*search.singles()]), amounts)
     firm = [each for each in judged if not each.is_doubtful]
     singles = _singles(firm, (), search)
     doubles = _narrowed(singles, search) + _doubles(singles, amounts, search)
@@ -185,3 +184,9 @@ def discover(table: Ints, amounts: Collection[int]) -> list[Found]:
     found = [each for each in singles if each.right not in paired] + doubles
     explained = {each.right for each in found}
     return found + _worth_a_look(each for each in judged if each.is_doubtful and each.right not in explained)
+
+
+def is_disputed(found: Sequence[Found]) -> bool:
+    """Whether the rows are rival accounts, as of sources that copy each other, so that a majority may be wrong."""
+    seen = [each.agreement for each in found]
+    return any(each.errors > _COMMON for each in seen) and all(min(each.strays, each.seconded) > 0.5 for each in seen)

@@ -14,15 +14,16 @@ from smln.engines.protocol import Engine
 from smln.errors import Diagnostic, InputError
 from smln.io.keep import load_kept, titles
 from smln.io.options import ReadOptions
-from smln.schema import TEXT, Column, quote
+from smln.schema import TEXT, Column, literal, quote
 from smln.settings import Settings
 from smln.starters import text
 
 _COMMON = 5  # rows that share a value
 _LEAST_IN_VOCABULARY = 0.85
 # Numbers that differ by a digit are both right, so only words make a vocabulary.
-_IS_WORDS = rf"CASE WHEN n >= {_COMMON} THEN regexp_full_match(value, '\pL\D*') END"
-_IS_DECIMAL = r"regexp_full_match(value, '\D?[\d,]*[.,]\d+')"
+_WORDS = literal(r"\pL\D*")
+_DECIMAL = literal(r"\D?[\d,]*[.,]\d+")
+_SAMPLED_ROWS = 5_000
 
 
 @dataclass(frozen=True)
@@ -40,16 +41,26 @@ class Profile:
     unnamed: int  # the number of columns that no declaration can refer to
 
 
-def _column(engine: Engine, name: str, count: int) -> tuple[Traits, Ints]:
-    cells = f'(SELECT "$row" AS place, {quote(name)} AS value FROM data)'
-    counted = f"SELECT value, count(*) AS n FROM {cells} WHERE value IS NOT NULL GROUP BY value"
-    engine.create("counts", f"SELECT *, row_number() OVER (ORDER BY hash(value)) - 1 AS code FROM ({counted})")
-    found = engine.arrays(f"SELECT place, code FROM {cells} JOIN counts USING (value)")
-    codes = np.full(count, -1, np.int32)
-    codes[found["place"] - 1] = found["code"]
-    shares = ", ".join(f"coalesce(sum(n) FILTER ({test}) / sum(n), 0)" for test in (_IS_WORDS, _IS_DECIMAL))
-    [(distinct, words, decimals)] = engine.rows(f"SELECT count(*), {shares} FROM counts")
-    return Traits(text.written(name), distinct == count > 0, words >= _LEAST_IN_VOCABULARY, decimals > 0.5), codes
+def _codes(engine: Engine, name: str) -> Ints:
+    """By row. Hashes spare sorting the text, and a collision in 64 bits would only blur a statistic."""
+    cell = quote(name)
+    found = engine.arrays(f'SELECT hash({cell}) AS hashed, {cell} IS NULL AS is_null FROM data ORDER BY "$row"')
+    return np.where(found["is_null"], -1, np.unique(found["hashed"], return_inverse=True)[1])
+
+
+def _traits(engine: Engine, name: str, codes: Ints) -> Traits:
+    cell, counts = quote(name), np.bincount(codes[codes >= 0])
+    seen = engine.arrays(
+        f"SELECT regexp_full_match({cell}, {_WORDS}) AS is_words, regexp_full_match({cell}, {_DECIMAL}) AS is_decimal,"
+        f' "$row" FROM some_rows WHERE {cell} IS NOT NULL'
+    )
+    common_words = seen["is_words"] & (counts[codes[seen["$row"] - 1]] >= _COMMON)
+    return Traits(
+        text.written(name),
+        is_unique=bool(np.count_nonzero(counts) == len(codes) > 0),
+        is_vocabulary=bool(common_words.sum() > _LEAST_IN_VOCABULARY * len(common_words)),
+        is_amount=bool(seen["is_decimal"].sum() > len(common_words) / 2),
+    )
 
 
 def profile(data: Path, options: ReadOptions) -> Profile:
@@ -60,11 +71,12 @@ def profile(data: Path, options: ReadOptions) -> Profile:
             raise InputError(Diagnostic("missing-column", f"{data} has no column with a usable name", hint=hint))
         kept, count = load_kept(engine, "data", [Column(name, TEXT) for name in names], data, options)
         engine.execute(f"DROP TABLE {quote(kept.cells)}")
-        everything = ", ".join(map(quote, names))
-        order = engine.arrays(f'SELECT "$row" FROM data ORDER BY hash({everything})')["$row"] - 1
+        shuffled = f"FROM data ORDER BY hash({', '.join(map(quote, names))})"
+        order = engine.arrays(f'SELECT "$row" {shuffled}')["$row"] - 1
+        engine.create("some_rows", f"SELECT * {shuffled} LIMIT {_SAMPLED_ROWS}")
         columns, codes = [], np.empty((count, len(names)), np.int32)
         for position, name in enumerate(names):
-            traits, column = _column(engine, name, count)
-            columns.append(traits)
+            column = _codes(engine, name)
+            columns.append(_traits(engine, name, column))
             codes[:, position] = column[order]
     return Profile(tuple(columns), codes, len(kept.header) - len(names))

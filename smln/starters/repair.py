@@ -10,7 +10,7 @@ from pathlib import Path
 
 from smln.io.options import ReadOptions
 from smln.starters import text
-from smln.starters.discover import discover
+from smln.starters.discover import discover, is_disputed
 from smln.starters.profile import Profile, Traits, profile
 from smln.starters.search import Found
 
@@ -44,6 +44,9 @@ def _declaration(table: str, seen: Profile, found: Sequence[Found]) -> Iterator[
         f"{column.name} text"
         for index, column in enumerate(seen.columns)
     )
+    if is_disputed(found):
+        yield "# Rows disagree in blocs, so a majority may be wrong. This believes every cell, and only fills blanks."
+        yield "# To repair the rest, replace `true` with a condition that picks the rows you believe.\n@trust(true)"
     yield from (f"{table}(", ",\n".join(declared), ").")
     if seen.unnamed:
         yield f"# Columns with an empty or repeated name are copied as they are. The file has {seen.unnamed}."

@@ -35,12 +35,14 @@ class Found:
 class Search:
     """`table` holds codes, with its rows in a shuffled order."""
 
-    def __init__(self, table: Ints) -> None:
+    def __init__(self, table: Ints, amounts: Collection[int]) -> None:
         self.table, width = table, table.shape[1]
         self.most_rows = int(np.clip(_SAMPLED_CELLS // width**2, *_SAMPLED_ROWS))
         self.least_nats = 2 * math.log(width) + _SPARE_NATS
         rows = np.arange(len(table))
-        self.groups = [sampled_groups(rows, np.ascontiguousarray(column), self.most_rows) for column in table.T]
+        # An amount names nothing, since two things may well cost the same, so it forms no groups.
+        keys = (np.full(len(table), -1) if at in amounts else table[:, at].copy() for at in range(width))
+        self.groups = [sampled_groups(rows, each, self.most_rows) for each in keys]
         self.counts = [int(groups.numbers.max(initial=-1)) + 1 for groups in self.groups]  # of sampled groups
         self.gains = np.array([rough_gains(groups, table) for groups in self.groups])
 

@@ -33,7 +33,7 @@ def skewed(random, values, count):
 
 
 def hospitals(rows, seed=0):
-    """Like HOSP: a row for each hospital and measure, 25 to a hospital on average. Also the master table of zip codes."""
+    """Like HOSP: a row for each hospital and measure, about 25 to a hospital. Also the master table of zip codes."""
     random, count = np.random.default_rng(seed), max(4, rows // 25)
     states = random.choice([a + b for a in string.ascii_uppercase for b in string.ascii_uppercase], 50, replace=False)
     cities = pd.DataFrame({"city": words(random, 2 * count), "state": states[skewed(random, 50, 2 * count)]})
