@@ -92,7 +92,7 @@ class Inquiry:
             inside = self.likeliest[where[0]] == where[1]
             found.append((self._suspect(where, sample.odd[inside[sample.rows]]), np.flatnonzero(inside)))
             sample = sample.take(~inside[sample.rows])
-        clusters = _clusters(sample, self.channel)
+        clusters = _clusters(sample, self.channel, strict=self.is_only_rule)
         if clusters.are_the_rule() or self._is_unconvincing(sample, clusters):
             yield self._suspect(None, sample.odd), np.flatnonzero(~tally.anchored[self.groups])
         else:
@@ -160,7 +160,7 @@ class _Clusters:
     counts: Ints
     near: Bools  # the value could be a typo of the group's
     by_chance: Floats  # how many of the group's other exceptions would have the value, if all were errors
-    suspicious: Bools  # it belongs to this group more than to any other, and is no rare typo
+    suspicious: Bools  # a repeat would be hard to explain as a copied error or a common typo
     splits: Bools  # it is a second value of the group, beyond doubt
 
     def are_the_rule(self) -> bool:
@@ -171,12 +171,15 @@ class _Clusters:
         return bool(enough and excess > _MANY * self.counts.sum())
 
 
-def _clusters(sample: Sample, channel: Channel) -> _Clusters:
+def _clusters(sample: Sample, channel: Channel, *, strict: bool) -> _Clusters:
+    """With `strict`, any burst of exceptions counts against the rule, wherever else their value occurs."""
     odd = sample.take(sample.odd)
     pairs, example, counts = np.unique(packed(odd.groups, odd.codes), return_index=True, return_counts=True)
     (groups, codes), expected = unpacked(pairs), odd.expected[example]
     near = np.zeros(len(pairs), bool)
     near[typos(channel.field.values.texts, expected, codes).near] = True
+    everywhere = np.bincount(sample.codes)[codes]
+    near &= np.bincount(codes, counts)[codes] > _MOST * everywhere  # a value that is mostly right is no misspelling
     in_group = np.bincount(groups, counts)[groups]
 
     def share_elsewhere(given: Ints) -> Floats:
@@ -190,14 +193,23 @@ def _clusters(sample: Sample, channel: Channel) -> _Clusters:
     chance = np.maximum(
         chance, np.maximum(usual, 1 / channel.observed.total) / (1.01 - channel.observed.shares[expected])
     )
-    repeats, mean = counts - 1, np.maximum(in_group - 1, 1) * chance
-    evidence = np.where(repeats > mean, repeats * np.log(np.maximum(repeats, 1) / mean) - repeats + mean, 0)
+    mean = np.maximum(in_group - 1, 1) * chance
+    evidence = _excess(counts - 1, mean)
     leading = np.bincount(sample.groups)[groups] - in_group
     rival, close = counts >= _RIVAL * leading, counts >= _CLOSE_RIVAL * leading
     # A wrong value that is copied or filled in by default strikes in bursts too, but it is commoner elsewhere.
-    native = counts >= _NATIVE * np.bincount(sample.codes)[codes]
+    native = counts >= _NATIVE * everywhere
     splits = (native & rival | close & ~near) & (counts >= _SEVERAL) & (evidence > _GROUP_EVIDENCE)
-    return _Clusters(groups, codes, counts, near, mean, native & (rival | ~near), splits)
+    if strict:
+        sizes = leading + in_group
+        rate = (len(odd.rows) - in_group + 1) / (len(sample.rows) - sizes + 2)
+        splits |= ~near & (counts >= _SEVERAL) & (_excess(counts, sizes * rate) > _GROUP_EVIDENCE) & rival
+    return _Clusters(groups, codes, counts, near, mean, (native | strict) & (rival | ~near), splits)
+
+
+def _excess(counts: Ints, means: Floats) -> Floats:
+    """The evidence in nats that each count is too high for a Poisson variable with that mean."""
+    return np.where(counts > means, counts * np.log(np.maximum(counts, 1) / means) - counts + means, 0)
 
 
 def _kappa(sample: Sample, clusters: _Clusters) -> float:
