@@ -15,13 +15,14 @@ from smln.io.options import ReadOptions
 @click.argument("data", type=click.Path(path_type=Path))
 @click.option("--out", type=click.Path(path_type=Path), metavar="FILE", help="Default: DATA's name, with .ddl.")
 @click.option("--encoding", metavar="NAME", help="The encoding of DATA, if it is not UTF-8.")
-def command(data: Path, out: Path | None, encoding: str | None) -> None:
+@click.option("--separator", metavar="CHARACTER", help="The separator in DATA, if the file leaves it in doubt.")
+def command(data: Path, out: Path | None, encoding: str | None, separator: str | None) -> None:
     """Write a first repair program for a table, with the dependencies found in it."""
     from smln.starters.repair import starter_program
     from smln.starters.text import save
 
     out = out or Path(f"{data.name.partition('.')[0]}.ddl")
-    program, rules = starter_program(data, out.parent, ReadOptions(encoding=encoding))
+    program, rules = starter_program(data, out.parent, ReadOptions(encoding=encoding, separator=separator))
     save(program, out)
     path = shlex.quote(str(out))
     click.echo(f"Wrote {out} with {counted(rules, 'rule')}. Read it, and then:\n  smln audit {path}\n  smln run {path}")
