@@ -189,4 +189,5 @@ def discover(table: Ints, amounts: Collection[int]) -> list[Found]:
 def is_disputed(found: Sequence[Found]) -> bool:
     """Whether the rows are rival accounts, as of sources that copy each other, so that a majority may be wrong."""
     seen = [each.agreement for each in found]
-    return any(each.errors > _COMMON for each in seen) and all(min(each.strays, each.seconded) > 0.5 for each in seen)
+    rival = sum(each.errors * min(each.strays, each.seconded) for each in seen)
+    return any(each.errors > _COMMON for each in seen) and rival > 2 / 3 * sum(each.errors for each in seen)
