@@ -47,7 +47,7 @@ def _is_aggregate(node: ast.Node, context: Context) -> bool:
 def _branches(rule: ast.Rule | ast.CallRule, terms: Sequence[ast.Node], context: Context) -> list[Branch]:
     branches = []
     for items in plain_bodies(rule):
-        scope = Scope(context)
+        scope = Scope(context, of_rule=True)
         scope.body(items)
         values = tuple(map(scope.expression, terms))
         branches.append(Branch(tuple(scope.items), values))

@@ -72,6 +72,10 @@ class Expressions(ABC):
             or not did_you_mean(name, [*FUNCTIONS, *SPATIAL])
         )
 
+    def _is_nearest(self, node: ast.Node) -> bool:
+        name = node.name.text if isinstance(node, ast.Call) else ""
+        return name.lower() == "nearest" and name not in self.context.functions and name not in self.context.relations
+
     def is_free(self, name: ast.Name) -> bool:
         return name.text not in self.bound and name.text not in self.context.constants
 
@@ -163,6 +167,9 @@ class Expressions(ABC):
         if name.lower() in AGGREGATES and name not in self.context.functions:
             hint = "aggregate in the head of a rule of its own; `least` and `greatest` compare values in one row"
             return error("misplaced-aggregate", f"`{name}` cannot stand here", call.span, hint=hint)
+        if self._is_nearest(call):
+            hint = "make it an item of its own in a rule's body, after a `,`"
+            return error("misplaced-nearest", "`nearest` chooses among matches, and has no value", call.span, hint=hint)
         arguments = [self.expression(argument.value) for argument in call.arguments]
         spatial = () if name in self.context.functions else SPATIAL.get(name.lower(), ())
         if spatial and (

@@ -7,17 +7,20 @@ from collections.abc import Iterable, Iterator, Sequence
 from smln.check import typed, types
 from smln.check.context import Context
 from smln.check.expressions import Expressions
-from smln.check.typed import Apply, Bind, Body, Exists, Expr, Maybe, Relation, Scan, Test, Var
+from smln.check.spatial import spatial_call
+from smln.check.typed import Apply, Bind, Body, Const, Exists, Expr, Maybe, Relation, Scan, Test, Var
 from smln.functions import OPERATORS
 from smln.schema import BOOL, FLOAT, NULL, Type
+from smln.space.signatures import SPATIAL
 from smln.syntax import ast
 
 
 class Scope(Expressions):
     """The variables of one body. Checking an item binds its variables and adds to `items`."""
 
-    def __init__(self, context: Context, parent: Scope | None = None) -> None:
+    def __init__(self, context: Context, parent: Scope | None = None, *, of_rule: bool = False) -> None:
         super().__init__(context, parent)
+        self._of_rule: bool = parent._of_rule if parent else of_rule  # `nearest` has a meaning only there
         self._computed: list[tuple[Var, ast.Node, str]] = []
 
     def body(self, items: Iterable[ast.Node]) -> Body:
@@ -59,9 +62,26 @@ class Scope(Expressions):
                 self.items.append(Test(types.apply(OPERATORS["="], [stand_in, value], node.span, self.context)))
             else:
                 types.expect(value, stand_in.type, place, node.span, self.context)
-        for item in items:
-            condition = self.condition(item)
+        for item in sorted(items, key=self._is_nearest):  # it chooses among the matches of all before it
+            condition = (
+                self._nearest(item) if isinstance(item, ast.Call) and self._is_nearest(item) else self.condition(item)
+            )
             self.items.append(Test(condition))
+
+    def _nearest(self, call: ast.Call) -> Expr:
+        """Its last argument is the distance to rank by. The planner does the choosing, so it has no SQL."""
+        if not self._of_rule:
+            return self.expression(call)
+        arguments = [self.expression(argument.value) for argument in call.arguments]
+        checked = spatial_call(SPATIAL["nearest"][0], arguments, call.span, self.context)
+        if not isinstance(checked, Apply):
+            return checked
+        count, *shapes = checked.arguments
+        if not (isinstance(count, Const) and isinstance(count.value, int) and count.value > 0):
+            message, hint = "the k of `nearest` is a whole number above 0", "write it out, or name it with `const`"
+            return self.context.error("bad-nearest", message, call.arguments[0].span, hint=hint)
+        distance = spatial_call(SPATIAL["distance"][0], shapes, call.span, self.context)
+        return Apply("nearest", "TRUE", (count, *shapes, distance), BOOL)
 
     def _atom(self, item: ast.Call | ast.Probability) -> None:
         call = item.atom if isinstance(item, ast.Probability) else item

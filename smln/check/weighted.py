@@ -11,7 +11,7 @@ from smln.check.annotations import Annotations
 from smln.check.context import Context
 from smln.check.derivations import alike, plain_bodies
 from smln.check.scope import Scope
-from smln.check.typed import Bind, Expr, HeadAtom, Item, Scan, Var, WeightedBranch, WeightedRule
+from smln.check.typed import Apply, Bind, Expr, HeadAtom, Item, Scan, Test, Var, WeightedBranch, WeightedRule
 from smln.errors import Origin
 from smln.formula import Connective, Formula, cases
 from smln.limits import MAX_FORMULA_CASES
@@ -90,7 +90,8 @@ def _split(items: Sequence[Item], from_head: set[str]) -> tuple[list[Item], list
     """The items that need no variable from the head, and the rest."""
     given, after, late = [], [], set(from_head)
     for item in items:
-        if typed.variables(item) & late:
+        chooses = isinstance(item, Test) and isinstance(item.condition, Apply) and item.condition.name == "nearest"
+        if typed.variables(item) & late or (chooses and any(isinstance(each, Test) for each in after)):
             after.append(item)
             late |= {item.variable.name} if isinstance(item, Bind) else set()
         else:
@@ -117,7 +118,7 @@ def _head_atom(atom: _Atom, scope: Scope) -> HeadAtom:
 def _branch(
     items: Sequence[ast.Node], head: _Head, keys: Sequence[ast.Node], feature: ast.Node | None, context: Context
 ) -> WeightedBranch:
-    scope = Scope(context)
+    scope = Scope(context, of_rule=True)
     waiting = scope.bind(items)
     from_body = set(scope.bound)
     for atom in (atom for atom in head.atoms if atom.within is None):
@@ -155,7 +156,7 @@ def check_weighted(rule: ast.Rule, marks: Annotations, origin: Origin, context: 
     weight, keys = _weight(marks, context)
     if head.wrong:
         for items in plain_bodies(rule):
-            scope = Scope(context)
+            scope = Scope(context, of_rule=True)
             waiting = scope.bind(items)
             scope.assume_bound(rule.head)
             scope.test(scope.bind(waiting))

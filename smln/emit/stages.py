@@ -9,7 +9,7 @@ from smln.check.typed import Apply, Bind, Body, Collect, Const, Derivation, Exis
 from smln.compiler import Compiled
 from smln.formula import show
 from smln.lower.core import Call, Grounding, Load, Match, Quality
-from smln.plan.steps import Fixpoint, Query, Solve, Step
+from smln.plan.steps import Fixpoint, Join, Query, Side, Solve, Step, parts_of
 from smln.quality import repaired
 from smln.syntax import ast
 
@@ -129,15 +129,39 @@ def _queries(step: Step) -> Iterator[tuple[str, str]]:
         yield from ((_factors(each.grounding), each.sql) for each in step.grounds)
 
 
+def _joins(step: Step, shown: set[str]) -> Iterator[Side | Join]:
+    """A table that an earlier step has filled is not filled again."""
+    for each in (each for part in parts_of(step) for each in part.joins):
+        if each.table not in shown:
+            shown.add(each.table)
+            yield each
+
+
+def _join(step: Side | Join) -> str:
+    when = "each round, " * step.volatile
+    if isinstance(step, Side):
+        return f"{when}{step.table} := {_body(step.part.branch.body if step.part.branch else ())}"
+    first = step.searches[0]
+    how = f"the {first.bound.partition(':')[0]} nearest by " if first.bound and first.kind == "nearest" else ""
+    how += " and ".join(_text(search.written) for search in step.searches)
+    how += f", with {len(step.keys)} equal key{'s' * (len(step.keys) > 1)}" * bool(step.keys)
+    return f"{when}{step.table} := index join of {' with '.join(step.sides)} on {how}"
+
+
 def show_plan(program: Compiled) -> Iterator[str]:
+    shown: set[str] = set()
     for number, step in enumerate(program.plan.steps, 1):
         yield f"{number}. {_heading(step)}"
+        yield from (f"     {_join(each)}" for each in _joins(step, shown))
         yield from (f"     {purpose}" for purpose, _ in _queries(step))
 
 
 def show_sql(program: Compiled) -> Iterator[str]:
+    shown: set[str] = set()
     for number, step in enumerate(program.plan.steps, 1):
         yield f"-- {number}. {_heading(step)}"
+        for each in _joins(step, shown):
+            yield f"-- {_join(each)}" + (f"\n{each.part.sql};" if isinstance(each, Side) else "")
         yield from (f"-- {purpose}\n{sql};" for purpose, sql in _queries(step))
         yield ""
 

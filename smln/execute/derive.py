@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from smln.errors import Diagnostic, InputError, NoAnswerError
 from smln.execute.equivalence import implied_pairs
+from smln.execute.joins import Indexes, run_joins
 from smln.execute.sizes import bytes_for_row, refuse_if_too_large
 from smln.execute.variables import show_value
 from smln.execute.workspace import Workspace
@@ -13,7 +14,8 @@ from smln.plan.steps import Fixpoint, Query, new_rows_table
 from smln.schema import quote
 
 
-def _fill(table: str, query: Query, work: Workspace) -> int:
+def _fill(table: str, query: Query, work: Workspace, indexes: Indexes | None = None) -> int:
+    run_joins(query.parts, work, indexes)
     shape = work.plan.tables[query.table]
     refuse_if_too_large(query.parts, bytes_for_row(len(shape.columns)), "rows", work, distinct=not shape.bag)
     with work.blaming(query.parts):
@@ -41,10 +43,11 @@ def run_fixpoint(step: Fixpoint, work: Workspace) -> None:
     for query in step.start:
         _fill(query.table, query, work)
         work.create(new_rows_table(query.table), f"SELECT * FROM {quote(query.table)}")
+    indexes: Indexes = {}
     for _ in range(MAX_ROUNDS):
         # A lone table's new rows can replace the last round's at once; with several, others still read those.
         targets = [new_rows_table(query.table) + "$next" * (len(step.rounds) > 1) for query in step.rounds]
-        found = [_fill(target, query, work) for target, query in zip(targets, step.rounds, strict=True)]
+        found = [_fill(target, query, work, indexes) for target, query in zip(targets, step.rounds, strict=True)]
         if not any(found):
             closed = [(t, query.table) for t, query in zip(targets, step.rounds, strict=True)]
             found = [work.plan.tables[of].closed and work.create(t, implied_pairs(of, work)) for t, of in closed]

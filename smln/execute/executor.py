@@ -6,13 +6,14 @@ from collections.abc import Iterator
 
 from smln.execute import derive, inputs
 from smln.execute.infer import Inference, infer
+from smln.execute.joins import drop_joins, run_joins
 from smln.execute.publish import publish
 from smln.execute.stage import ground_stage
 from smln.execute.user_functions import call_rows, define_scalar
 from smln.execute.weights import with_weights
 from smln.execute.workspace import Workspace
 from smln.lower.core import Call, Load, Match, Quality
-from smln.plan.steps import Fixpoint, Query, Solve
+from smln.plan.steps import Fixpoint, Query, Solve, parts_of
 from smln.schema import quote
 
 
@@ -25,7 +26,7 @@ def stages(work: Workspace) -> Iterator[Solve]:
         from smln.space.functions import define_spatial
 
         define_spatial(work.engine)
-    for step in work.plan.steps:
+    for number, step in enumerate(work.plan.steps, 1):
         match step:
             case Load():
                 with work.timing("read", f"Reading {step.relation.name}"):
@@ -49,7 +50,10 @@ def stages(work: Workspace) -> Iterator[Solve]:
 
                 work.prepared[step.own] = prepare_stage(step, work)
             case Solve():
+                with work.timing("ground", "Grounding"):
+                    run_joins(parts_of(step), work)
                 yield step
+        drop_joins(parts_of(step), work.plan.steps[number:], work)
 
 
 def _call(step: Call, work: Workspace) -> None:

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import combinations
 
 from smln.check import typed
 from smln.check.typed import Bind, Body, Branch, Scan, Test, Var
-from smln.errors import Diagnostic, NoAnswerError
+from smln.errors import Diagnostic, NoAnswerError, Origin
 from smln.execute.workspace import Workspace
 from smln.plan.sql import branch_query, listed
-from smln.plan.steps import Part
+from smln.plan.steps import Part, Side
 
 _LOOKUPS = ("$rows", "$atoms")
 
@@ -25,13 +25,15 @@ def bytes_for_factor(atoms: int) -> int:
     return 80 + 60 * atoms
 
 
-def _multiplying(body: Body) -> list[Scan]:
-    """The atoms that can add matches: not the look-up of a variable whose arguments are all known."""
+def _multiplying(body: Body, numbered: Collection[str]) -> list[Scan]:
+    """The atoms that can add matches: not the look-up of a variable whose arguments are all known, nor of a row."""
     scans: list[Scan] = []
     bound: set[str] = set()
     for item in body:
         for scan in () if isinstance(item, Test | Bind) else typed.scans(item):
             new = {name for name in typed.variables(scan) - bound if not name.startswith("$row")}
+            if scan.relation in numbered:
+                continue
             if new or None in scan.arguments or not any(mark in scan.relation for mark in _LOOKUPS):
                 scans.append(scan)
         bound |= set(typed.bound_by(item))
@@ -43,7 +45,7 @@ def refuse_if_too_large(parts: Sequence[Part], each: int, what: str, work: Works
     most = work.settings.memory_limit // each
     for part in parts:
         body = part.branch.body if part.branch else ()
-        scans = _multiplying(body)
+        scans = _multiplying(body, {step.table for step in part.joins if isinstance(step, Side) and step.numbers_rows})
         unnests = any(isinstance(item, Bind) and item.each for item in body)
         if not unnests and math.prod(max(1, work.row_counts[scan.relation]) for scan in scans) <= most:
             continue
@@ -93,9 +95,18 @@ def _size(count: float) -> str:
     return f"{count / 1e9:,.1f} GB" if count >= 1e8 else f"{count / 1e6:,.1f} MB"
 
 
+def too_many_pairs(origin: Origin, estimate: float, each: int, work: Workspace) -> Diagnostic:
+    amount = f"about {estimate:,.0f} pairs of shapes ({_size(estimate * each)})"
+    message = f"{origin} would join {amount}, and the memory limit is {_size(work.settings.memory_limit)}"
+    hint = "narrow its spatial condition, keep only the `nearest`, or raise `--memory-limit`"
+    return Diagnostic("too-large", message, (origin.span,), hint)
+
+
 def _too_large(part: Part, scans: Sequence[Scan], each: int, what: str, work: Workspace) -> Diagnostic:
     limit = work.settings.memory_limit
-    estimate = _join_size(scans, work)
+    scans = scans if all(scan.relation in work.plan.tables for scan in scans) else []
+    paired = [work.row_counts[step.table] for step in part.joins if not isinstance(step, Side)]
+    estimate = _join_size(scans, work) if scans else paired[-1] if paired else 0
     amount = f"up to {estimate:,.0f} {what} ({_size(estimate * each)})"
     if estimate * each <= limit:
         amount = f"more than {limit // each:,} {what}"

@@ -32,6 +32,10 @@ from smln.schema import INT, Type
 _ABSENT = Const(-1, INT)
 
 
+class Guard(Test):
+    """A test that creation adds to a body. It waits until after any spatial join, which grounding can then share."""
+
+
 def _binds(arguments: Iterable[Expr | None]) -> set[str]:
     return {argument.name for argument in arguments if isinstance(argument, Var)}
 
@@ -95,7 +99,7 @@ def _create(rule: WeightedRule, branch: WeightedBranch, builder: Builder) -> Non
                     unbound -= assigned
         values = [value for value in atom.scan.arguments if value]
         if not typed.variables(*values) & unbound:
-            tests += [Test(typed.is_known(value)) for value in values]
+            tests += [Guard(typed.is_known(value)) for value in values]
             for scans in _premise_matches(rule, premises, late, builder):
                 body = [*branch.given, *(_existing(scan, unbound) for scan in scans), *tests]
                 builder.rule(rule.origin, atoms_table(atom.scan.relation), body, values)

@@ -9,7 +9,8 @@ from dataclasses import replace
 from smln.check.typed import Branch, Derivation, Scan
 from smln.errors import Diagnostic, Origin, ProgramError
 from smln.lower.core import Table
-from smln.plan.sql import Select, TooLong, branch_query, listed, union
+from smln.plan.joins import indexed
+from smln.plan.sql import Select, TooLong, listed, union
 from smln.plan.steps import Fixpoint, Part, Query, new_rows_table
 from smln.schema import quote
 
@@ -27,29 +28,35 @@ def _names(table: Table) -> list[str]:
     return [column.name for column in table.columns]
 
 
-def _aggregate(rule: Derivation, tables: Mapping[str, Table]) -> str:
+def _matches(rule: Derivation, names: Sequence[str], tables: Mapping[str, Table], changing: Collection[str]) -> Part:
+    parts = [indexed(rule.origin, branch, names, tables, changing) for branch in rule.branches]
+    return Part(rule.origin, union(part.sql for part in parts), joins=tuple(j for part in parts for j in part.joins))
+
+
+def _aggregate(rule: Derivation, tables: Mapping[str, Table]) -> Part:
     assert rule.summary
     inner = [f"${index}" for index in range(len(rule.branches[0].values))]
     select = Select(tables)
     select.variables = {name: quote(name) for name in inner}
     values = zip(rule.summary.values, _names(tables[rule.relation]), strict=True)
     outputs = ", ".join(f"{select.expression(value)} AS {quote(name)}" for value, name in values)
-    matches = union(branch_query(branch, inner, tables) for branch in rule.branches)
-    return f"SELECT {outputs} FROM (\n{matches}\n) AS matches GROUP BY ({listed(inner[: rule.summary.groups])})"
+    matches = _matches(rule, inner, tables, ())
+    groups = listed(inner[: rule.summary.groups])
+    return replace(matches, sql=f"SELECT {outputs} FROM (\n{matches.sql}\n) AS matches GROUP BY ({groups})")
 
 
-def _parts(rules: Sequence[Derivation], tables: Mapping[str, Table]) -> list[Part]:
+def _parts(rules: Sequence[Derivation], tables: Mapping[str, Table], changing: Collection[str]) -> list[Part]:
     parts, facts = [], []
     for rule in rules:
         names = _names(tables[rule.relation])
         with blaming(rule.origin):
             if rule.summary:
-                parts.append(Part(rule.origin, _aggregate(rule, tables)))
+                parts.append(_aggregate(rule, tables))
             elif rule.distinct and tables[rule.relation].bag:
-                matches = union(branch_query(branch, names, tables) for branch in rule.branches)
-                parts.append(Part(rule.origin, f"SELECT DISTINCT * FROM ({matches}) AS matches"))
+                matches = _matches(rule, names, tables, changing)
+                parts.append(replace(matches, sql=f"SELECT DISTINCT * FROM ({matches.sql}) AS matches"))
             elif any(branch.body for branch in rule.branches):
-                parts += [Part(rule.origin, branch_query(branch, names, tables), branch) for branch in rule.branches]
+                parts += [indexed(rule.origin, branch, names, tables, changing) for branch in rule.branches]
             else:
                 row = ", ".join(map(Select(tables).expression, rule.branches[0].values))
                 facts.append((rule.origin, f"({row})"))
@@ -69,8 +76,10 @@ def _joined(table: Table, parts: Sequence[Part]) -> str:
     )
 
 
-def query(table: str, rules: Sequence[Derivation], tables: Mapping[str, Table]) -> Query:
-    parts = _parts(rules, tables)
+def query(
+    table: str, rules: Sequence[Derivation], tables: Mapping[str, Table], changing: Collection[str] = ()
+) -> Query:
+    parts = _parts(rules, tables, changing)
     return Query(table, _joined(tables[table], parts), tuple(parts))
 
 
@@ -92,7 +101,7 @@ def fixpoint(rules: Mapping[str, Sequence[Derivation]], tables: Mapping[str, Tab
         first = [replace(r, branches=tuple(b for b in r.branches if not _recursive_scans(b, rules))) for r in own]
         later = [replace(r, branches=tuple(new for b in r.branches for new in _on_new_rows(b, rules))) for r in own]
         start.append(query(table, [rule for rule in first if rule.branches], tables))
-        found = query(table, [rule for rule in later if rule.branches], tables)
+        found = query(table, [rule for rule in later if rule.branches], tables, [*rules, *map(new_rows_table, rules)])
         same = " AND ".join(
             f"old.{name} IS NOT DISTINCT FROM found.{name}" for name in map(quote, _names(tables[table]))
         )

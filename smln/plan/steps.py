@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from smln.check.typed import Branch, Relation
+from smln.check.typed import Branch, Expr, Relation
 from smln.errors import Origin
 from smln.lower.core import Call, Core, Grounding, Load, Match, Quality, Table
 
@@ -18,6 +18,59 @@ class Part:
     origin: Origin
     sql: str
     branch: Branch | None = None
+    joins: tuple[Side | Join, ...] = ()  # the tables that must be filled first, in order
+
+
+@dataclass(frozen=True)
+class Side:
+    """Fills a table with the matches of some of a body's items, numbered in its column `id`."""
+
+    table: str
+    shape: Table
+    part: Part
+    volatile: bool  # it reads a table that grows, and so is filled again each time
+    distinct: bool
+    numbers_rows: bool  # no two rows have one `id`
+
+
+@dataclass(frozen=True)
+class Search:
+    """A condition that an index can answer, as a `Link` has it, in SQL on the rows `l` and `r` of two sides."""
+
+    kind: str
+    shapes: tuple[str, str]
+    sql: str  # the condition; for `nearest`, the distance
+    bound: str | None
+    bound_side: int
+    mirrored: bool  # the predicate's first argument is the right shape
+    inside_holds: bool
+    crs: str | None
+    on_points: bool
+    written: Expr
+
+
+@dataclass(frozen=True)
+class Join:
+    """Fills a table with the `id`s, `l` and `r`, of the rows of two sides that have equal keys and pass all searches.
+
+    If the first search is `nearest`, a second only limits how far to look, and `check` lists the `n` of the pairs in
+    `CANDIDATES` that may be chosen.
+    """
+
+    origin: Origin
+    sides: tuple[str, str]
+    keys: tuple[tuple[str, str], ...]
+    searches: tuple[Search, ...]
+    check: Part | None = None
+    table: str = ""
+    volatile_sides: tuple[int, ...] = ()
+
+    @property
+    def volatile(self) -> bool:
+        return bool(self.volatile_sides)
+
+
+CANDIDATES = "$candidates"
 
 
 @dataclass(frozen=True)
@@ -70,6 +123,17 @@ class Solve:
 
 
 Step: TypeAlias = Load | Query | Fixpoint | Call | Match | Quality | Solve
+
+
+def parts_of(step: Step) -> list[Part]:
+    match step:
+        case Query():
+            return list(step.parts)
+        case Fixpoint():
+            return [part for query in (*step.start, *step.rounds) for part in query.parts]
+        case Solve():
+            return [part for ground in step.grounds for part in ground.parts]
+    return []
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,244 @@
+"""Fills the tables of spatial joins: in SQL where there are few pairs to try, and otherwise by index."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+
+from smln.arrays import Bools, Floats, Ints
+from smln.errors import NoAnswerError
+from smln.execute.sizes import bytes_for_row, refuse_if_too_large, too_many_pairs
+from smln.execute.workspace import Workspace
+from smln.plan.steps import CANDIDATES, Join, Part, Search, Side, Step, parts_of
+from smln.schema import quote
+from smln.space.frames import frame_of
+from smln.space.joins.nearest import Wanted, nearest
+from smln.space.joins.places import Found, Places, TooManyPairs
+from smln.space.joins.search import Mirrored, Searcher, near, related
+
+# How many pairs cost less to try than an index does to build: in all, and for each row.
+FEW_PAIRS = 20_000, 2
+FEW_PLANAR_PAIRS = 1_000_000, 16  # of points, whose distance SQL computes by itself
+_BYTES_FOR_PAIR = 48
+_DOUBTS, _GROUPS = "$doubts", "$groups"
+
+
+@dataclass(frozen=True, eq=False)
+class _Rows:
+    ids: Ints
+    places: Places
+
+
+Indexes: TypeAlias = dict[str, _Rows]  # the sides that stay the same from round to round, with their trees
+
+
+def run_joins(parts: Iterable[Part], work: Workspace, indexes: Indexes | None = None) -> None:
+    """Fill what these queries read, unless an earlier rule has."""
+    for step in {step.table: step for part in parts for step in part.joins}.values():
+        if step.table in work.row_counts and not step.volatile:
+            continue
+        if isinstance(step, Side):
+            refuse_if_too_large(
+                [step.part], bytes_for_row(len(step.shape.columns)), "rows", work, distinct=step.distinct
+            )
+            with work.blaming([step.part]):
+                work.create(step.table, step.part.sql)
+        else:
+            with work.blaming([Part(step.origin, "")]):
+                (_Nearest if step.searches[0].kind == "nearest" else _Pairs)(step, work, indexes).run()
+
+
+def drop_joins(parts: Iterable[Part], later: Iterable[Step], work: Workspace) -> None:
+    """Free the tables that these queries read and no later step does."""
+    filled = {step.table for part in parts for step in part.joins}
+    for table in filled and filled - {step.table for each in later for part in parts_of(each) for step in part.joins}:
+        work.engine.drop(table)
+        work.row_counts.pop(table, None)
+
+
+class _Pairs:
+    def __init__(self, join: Join, work: Workspace, indexes: Indexes | None) -> None:
+        self._join, self._work, self._engine = join, work, work.engine
+        self._sources = [f"{quote(table)} AS {alias}" for table, alias in zip(join.sides, "lr", strict=True)]
+        self._sizes = [work.row_counts[table] for table in join.sides]
+        self._most = work.settings.memory_limit // _BYTES_FOR_PAIR
+        self._lasting = indexes if indexes is not None and not join.keys else {}
+        self._read: Indexes = {}
+
+    def run(self) -> None:
+        total, each = FEW_PLANAR_PAIRS if self._is_plain_sql() else FEW_PAIRS
+        try:
+            if self._pairs_to_try() <= min(total + each * sum(self._sizes) * bool(self._join.keys), self._most):
+                same = " AND ".join(f"{ours} = {theirs}" for ours, theirs in self._join.keys) or "TRUE"
+                self._by_trying(f"{self._sources[0]} JOIN {self._sources[1]} ON {same}")
+            else:
+                self._by_index()
+        except TooManyPairs as error:
+            raise NoAnswerError(
+                too_many_pairs(self._join.origin, error.estimate, _BYTES_FOR_PAIR, self._work)
+            ) from None
+        for table in (_DOUBTS, _GROUPS):
+            self._engine.drop(table)
+
+    def _is_plain_sql(self) -> bool:
+        return all(
+            search.kind == "distance" and search.on_points and not frame_of(search.crs).is_geographic
+            for search in self._join.searches
+        )
+
+    def _keys(self, side: int) -> str:
+        return ", ".join(f"{key[side]} AS k{index}" for index, key in enumerate(self._join.keys))
+
+    def _pairs_to_try(self) -> float:
+        """The size of the join on the keys alone. Also numbers the keys that both sides have."""
+        if not self._join.keys:
+            return self._sizes[0] * self._sizes[1]
+        ours, theirs = (f"(SELECT {self._keys(i)}, count(*) AS n FROM {self._sources[i]} GROUP BY ALL)" for i in (0, 1))
+        same = " AND ".join(f"l.k{index} = r.k{index}" for index in range(len(self._join.keys)))
+        columns = "l.* EXCLUDE (n), l.n::DOUBLE * r.n AS n, row_number() OVER () - 1 AS number"
+        self._engine.create(_GROUPS, f"SELECT {columns} FROM {ours} AS l JOIN {theirs} AS r ON {same}")
+        return float(self._engine.rows(f"SELECT coalesce(sum(n), 0) FROM {quote(_GROUPS)}")[0][0])
+
+    def _holding(self, source: str, searches: Sequence[Search]) -> str:
+        return f"SELECT l.id AS l, r.id AS r FROM {source} WHERE {' AND '.join(each.sql for each in searches)}"
+
+    def _with_rows(self, pairs: str) -> str:
+        return f"{quote(pairs)} AS p JOIN {self._sources[0]} ON l.id = p.l JOIN {self._sources[1]} ON r.id = p.r"
+
+    def _by_trying(self, source: str) -> None:
+        self._work.create(self._join.table, self._holding(source, self._join.searches))
+
+    def _by_index(self) -> None:
+        """The condition that leaves the fewest pairs gets the index, and the others filter."""
+        searches, table = self._join.searches, self._join.table
+        if not all(len(self._rows(search, side).ids) for search in searches for side in (0, 1)):
+            self._work.create(table, "SELECT 0 AS l, 0 AS r WHERE FALSE")
+            return
+        searchers = {search: self._searcher(search) for search in searches}
+        best = min(searches, key=lambda search: searchers[search].estimate()) if searches[1:] else searches[0]
+        found = searchers[best].pairs(self._most)
+        sure = found.sure & best.inside_holds
+        self._store(Found(found.left, found.right, sure), best, self._holding(self._with_rows(_DOUBTS), [best]))
+        if others := [search for search in searches if search is not best]:
+            self._work.create(table, self._holding(self._with_rows(table), others))
+
+    def _searcher(self, search: Search) -> Searcher:
+        turned = bool(search.bound_side) if search.kind == "distance" else search.mirrored
+        one, other = (self._rows(search, side).places for side in ((1, 0) if turned else (0, 1)))
+        if search.kind == "distance":
+            inner = near(one, other, self._radii(search, self._rows(search, search.bound_side).ids))
+        else:
+            inner = related(one, other, search.kind)
+        return Mirrored(inner) if turned else inner
+
+    def _radii(self, search: Search, ids: Ints) -> Floats:
+        """Null is less than any distance, and to the engine NaN is more."""
+        side = search.bound_side
+        query = f"SELECT id, coalesce(({search.bound})::DOUBLE, -1) AS radius FROM {self._sources[side]}"
+        found, radii = self._engine.arrays(query), np.empty(self._sizes[side])
+        radii[found["id"]] = np.where(np.isnan(found["radius"]), np.inf, found["radius"])
+        return radii[ids]
+
+    def _store(self, found: Found, search: Search, settled: str) -> None:
+        """`settled` is a query for those of the doubtful pairs that hold."""
+        left, right, table = self._rows(search, 0).ids, self._rows(search, 1).ids, self._join.table
+        sure, doubts = found.where(found.sure), found.where(~found.sure)
+        self._engine.put(table, {"l": left[sure.left], "r": right[sure.right]})
+        self._work.row_counts[table] = len(sure.left)
+        if len(doubts.left):
+            self._engine.put(_DOUBTS, {"l": left[doubts.left], "r": right[doubts.right]})
+            self._work.row_counts[table] += self._engine.insert(table, settled)
+
+    def _rows(self, search: Search, side: int) -> _Rows:
+        """A table that is on both sides is read once."""
+        alias, shape, source = "lr"[side], search.shapes[side], self._sources[side]
+        keys = [key[side] for key in self._join.keys]
+        name = f"{self._join.sides[side]} {shape} {keys}".replace(f"{alias}.c", "c")
+        cache = self._read if side in self._join.volatile_sides else self._lasting
+        if name not in cache:
+            same = " AND ".join(f"{key} = g.k{index}" for index, key in enumerate(keys))
+            source += f" JOIN {quote(_GROUPS)} AS g ON {same}" * bool(keys)
+            columns = f"{alias}.id AS id, {'g.number' if keys else 0} AS number, {shape} AS place"
+            cache[name] = self._fetched(f"SELECT {columns} FROM {source} WHERE {shape} IS NOT NULL", side, search.crs)
+        return cache[name]
+
+    def _fetched(self, query: str, side: int, crs: str | None) -> _Rows:
+        columns = "id::INTEGER AS id, number::INTEGER AS number, place.x AS x, place.y AS y"
+        found = self._engine.arrays(f"SELECT {columns}, place.shape = '' AS single FROM ({query}) AS places")
+        shapes = None
+        if not found["single"].all():
+            from smln.space.values import to_shapes
+
+            table = self._engine.arrow(f"SELECT {columns}, place FROM ({query}) AS places")
+            found = {name: table[name].to_numpy() for name in ("id", "number", "x", "y")}
+            shapes = to_shapes(table["place"])
+        groups = found["number"] if self._join.keys else None
+        return _Rows(found["id"], Places(found["x"], found["y"], crs, groups, shapes))
+
+
+class _Nearest(_Pairs):
+    """Here an `id` is of a shape with the rest of its atom, and several rows may have it."""
+
+    @cached_property
+    def _count(self) -> int:
+        return int(self._engine.rows(f"SELECT {self._join.searches[0].bound}")[0][0])
+
+    def _ranked(self, source: str) -> str:
+        distance = self._join.searches[0].sql
+        pairs = f"SELECT DISTINCT l.id AS l, r.id AS r, {distance} AS d FROM {source}"
+        ranks = f"SELECT l, r, row_number() OVER (PARTITION BY l ORDER BY d, r) AS rank FROM ({pairs}) WHERE d >= 0"
+        return f"SELECT l, r FROM ({ranks}) AS ranks WHERE rank <= {self._count}"
+
+    def _by_trying(self, source: str) -> None:
+        if check := self._join.check:
+            pairs = f"SELECT DISTINCT l.id AS l, r.id AS r FROM {source}"
+            self._work.create(CANDIDATES, f"SELECT *, row_number() OVER () AS n FROM ({pairs}) AS pairs")
+            run_joins([check], self._work)
+            source = f"{self._with_rows(CANDIDATES)} WHERE p.n IN ({check.sql})"
+        self._work.create(self._join.table, self._ranked(source))
+
+    def _fetched(self, query: str, side: int, crs: str | None) -> _Rows:
+        different = self._engine.rows(f"SELECT max(id) + 1 FROM {self._sources[side]}")[0][0]
+        once = "DISTINCT " * (different != self._sizes[side])
+        return super()._fetched(f"SELECT {once}* FROM ({query}) AS places ORDER BY id", side, crs)
+
+    def _by_index(self) -> None:
+        search, *radius = self._join.searches
+        left, right = self._rows(search, 0), self._rows(search, 1)
+        if not len(left.ids) or not len(right.ids):
+            self._work.create(self._join.table, "SELECT 0 AS l, 0 AS r WHERE FALSE")
+            return
+        if not radius and (estimate := len(left.ids) * min(self._count, len(right.ids))) > self._most:
+            raise TooManyPairs(estimate)
+        radii = self._radii(radius[0], left.ids) if radius else np.full(len(left.ids), np.inf)
+        matching = self._matching if self._join.check else None
+        wanted = Wanted(self._count, radii, matching, self._distances, self._work.settings.threads, self._most)
+        found = nearest(left.places, right.places, wanted)
+        if (several := np.bincount(left.ids)[left.ids] > 1).any():  # searched once for each of its keys
+            found = Found(found.left, found.right, found.sure & ~several[found.left])
+        self._store(found, search, self._ranked(self._with_rows(_DOUBTS)))
+        self._engine.drop(CANDIDATES)
+
+    def _propose(self, left: Ints, right: Ints) -> None:
+        ours, theirs = (self._rows(self._join.searches[0], side).ids for side in (0, 1))
+        self._engine.put(CANDIDATES, {"l": ours[left], "r": theirs[right], "n": np.arange(len(left), dtype=np.int32)})
+        self._work.row_counts[CANDIDATES] = len(left)
+
+    def _matching(self, left: Ints, right: Ints) -> Bools:
+        assert self._join.check
+        self._propose(left, right)
+        run_joins([self._join.check], self._work)
+        matches = np.zeros(len(left), bool)
+        matches[self._engine.arrays(self._join.check.sql)["n"]] = True
+        return matches
+
+    def _distances(self, left: Ints, right: Ints) -> Floats:
+        self._propose(left, right)
+        found = self._engine.arrays(f"SELECT p.n, {self._join.searches[0].sql} AS d FROM {self._with_rows(CANDIDATES)}")
+        distances = np.empty(len(left))
+        distances[found["n"]] = found["d"]
+        return distances
