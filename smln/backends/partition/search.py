@@ -16,6 +16,7 @@ _ROUNDS = 4  # from one start
 _EFFORT = 1_000_000  # edges, summed over the starts
 _MOST_STARTS = 30
 _LEAST_GAIN = 1e-10
+_TOLL_SHARES = (0.8, 0.7, 0.6, 0.5, 0.42, 0.42)  # of log(items); falling, so that the strongest links get the room
 
 
 @kernel
@@ -64,21 +65,21 @@ def improved(graph: Graph, labels: Ints, random: np.random.Generator, cap: int) 
         labels = labels[np.unique(parts, return_index=True)[1]]
 
 
+def _packed(graph: Graph, random: np.random.Generator, loads: Ints, cap: int) -> Ints:
+    labels = np.arange(graph.count)
+    _move(graph.adjacency(), random.permutation(graph.count), labels, np.zeros_like(labels), loads, cap, _MOST_PASSES)
+    return compact(labels)
+
+
 def tight_groups(graph: Graph, random: np.random.Generator, cap: int) -> Ints:
     """Sets of up to `cap` items that are often together. With many blocks to choose from, a weak link joins no two."""
-    node, loads, level = np.arange(graph.count), np.ones(graph.count, np.int64), graph
-    while True:
-        labels = np.arange(level.count)
-        _move(
-            level.adjacency(), random.permutation(level.count), labels, np.zeros_like(labels), loads, cap, _MOST_PASSES
-        )
-        labels = compact(labels)
-        if labels.max() + 1 == level.count:
-            return node
-        node = labels[node]
-        level, loads = graph.contracted(node), np.bincount(node)
-        tolls = np.log(graph.sizes)[graph.components[np.unique(node, return_index=True)[1]]] / 3
+    node = _packed(graph, random, np.ones(graph.count, np.int64), cap)
+    for share in _TOLL_SHARES:
+        level = graph.contracted(node)
+        tolls = share * np.log(graph.sizes)[graph.components[np.unique(node, return_index=True)[1]]]
         level = replace(level, weights=level.weights - tolls[level.left])
+        node = _packed(level, random, np.bincount(node), cap)[node]
+    return node
 
 
 def _from_singletons(graph: Graph, random: np.random.Generator, deadline: float) -> Bools:
