@@ -13,8 +13,15 @@ from smln.engines.protocol import Engine
 from smln.errors import Diagnostic, InputError, did_you_mean
 from smln.execute.outputs import Output
 from smln.execute.workspace import Workspace
+from smln.io.convert import is_shape_sql
 from smln.io.folder import write_folder
+from smln.io.gdal import require_gdal
+from smln.io.layers import Layer, Writer, layer_writers
 from smln.io.write import FORMATS, write_table
+from smln.schema import Column, quote
+from smln.space.signatures import AS_WKT
+
+_FORMATS = (*FORMATS, "geojson", "gpkg", "shp")
 
 
 class Table:
@@ -55,14 +62,37 @@ class Table:
     def to_pandas(self) -> Any:
         return self.to_arrow().to_pandas()
 
+    def layer(self, declared: Sequence[Column], format: str) -> Layer | None:
+        """The table as a file of shapes holds it; None if it has no shape."""
+        shapes = [column for column in declared if column.type.is_shape and not column.type.array]
+        if not self.kept:
+            return Layer(self.name, self.query, {c.name: c.type.crs for c in shapes}) if shapes else None
+        # A repaired table's cells are as they were typed, so its shapes come from the values that were read.
+        places = {self.kept.positions[column.name]: column for column in shapes}
+        titles = {
+            self.columns[i]: c for i, c in places.items() if not c.coordinates or is_shape_sql(self.kept.types[i])
+        }
+        selected = {title: f"cells.{quote(title)}" for title in self.columns}
+        if not titles and format != "parquet":
+            titles = {c.name + "_" * (c.name.casefold() in map(str.casefold, selected)): c for c in shapes[:1]}
+        selected |= {title: AS_WKT.format(f"v.{quote(column.name)}") for title, column in titles.items()}
+        query = (
+            f"SELECT {', '.join(f'{value} AS {quote(title)}' for title, value in selected.items())}"
+            f' FROM ({self.query}) AS cells POSITIONAL JOIN (FROM {quote(self.kept.values)} ORDER BY "$row") AS v'
+        )
+        return Layer(self.name, query, {title: c.type.crs for title, c in titles.items()}) if titles else None
+
     def __repr__(self) -> str:
         return f"<smln.Table {self.name}>"
 
 
 def file_names(tables: Iterable[str], format: str) -> list[str]:
-    if format not in FORMATS:
-        hint = f"the formats are {', '.join(FORMATS)}"
+    """The main file of each table, if it has a shape."""
+    if format not in _FORMATS:
+        hint = f"the formats are {', '.join(_FORMATS)}"
         raise InputError(Diagnostic("bad-option", f"there is no format `{format}`", hint=hint))
+    if format in ("gpkg", "shp"):
+        require_gdal(f"--format {format}")
     return [f"{name}.{format}" for name in tables]
 
 
@@ -74,6 +104,8 @@ class Result(Mapping[str, Table]):
     ) -> None:
         self._engine, self._sources = work.engine, work.input_paths
         self._tables = {output.name: Table(work.engine, output) for output in outputs}
+        self._columns = {name: table.columns for name, table in work.plan.core.tables.items()}
+        self._columns |= {relation.name: relation.columns for relation in work.plan.core.outputs}
         self.summary, self.warnings = summary, tuple(dict.fromkeys([*warnings, *work.warnings]))
 
     def __getitem__(self, name: str) -> Table:
@@ -90,17 +122,26 @@ class Result(Mapping[str, Table]):
 
     def write(self, folder: str | os.PathLike[str], format: str = "csv") -> None:
         """Write all the tables and `run.json`, whole or not at all."""
+        file_names((), format)
 
-        def write(table: Table, path: Path) -> None:
+        def timed(write: Writer, path: Path) -> None:
             began = time.perf_counter()
-            header, separator = (table.kept.header, table.kept.separator) if table.kept else (None, None)
-            write_table(self._engine, table.query, path, format, header, separator)
+            write(path)
             seconds = self.summary["seconds"]
             seconds["write"] = round(seconds.get("write", 0) + time.perf_counter() - began, 4)
 
-        writers = (partial(write, table) for table in self._tables.values())
-        files = dict(zip(file_names(self._tables, format), writers, strict=True))
-        write_folder(Path(folder), files, self.summary, self._sources)
+        files = {name: write for table in self.values() for name, write in self._writers(table, format).items()}
+        write_folder(
+            Path(folder), {name: partial(timed, each) for name, each in files.items()}, self.summary, self._sources
+        )
+
+    def _writers(self, table: Table, format: str) -> dict[str, Writer]:
+        if format not in ("csv", "tsv") and (layer := table.layer(self._columns.get(table.name, ()), format)):
+            return layer_writers(self._engine, layer, format)
+        format = format if format in FORMATS else "csv"
+        header, separator = (table.kept.header, table.kept.separator) if table.kept else (None, None)
+        write = partial(write_table, self._engine, table.query, format=format, header=header, separator=separator)
+        return {f"{table.name}.{format}": write}
 
     def close(self) -> None:
         """Free the engine's memory now. The tables cannot be read afterwards."""

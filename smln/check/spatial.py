@@ -14,9 +14,10 @@ from smln.errors import Span
 from smln.schema import FLOAT, LENGTH, NULL, TEXT, UNPLACED, Type, literal
 from smln.signatures import Signature
 from smln.space.frames import frame
+from smln.space.signatures import FROM_FILE, FROM_TEXT, HOLD
 
 _DIMENSIONS = {"point": 0, "linestring": 1, "polygon": 2, "rectangle": 2}
-_WKT = re.compile(r"\s*(?:MULTI)?(POINT|LINESTRING|POLYGON|GEOMETRYCOLLECTION)\b[ZM\s]*\(", re.IGNORECASE)
+_WKT = re.compile(r"\s*(?:MULTI)?(POINT|LINESTRING|POLYGON|GEOMETRYCOLLECTION)\b[ZM\s]*(\(|EMPTY\b)", re.IGNORECASE)
 
 
 def _in_frame(type_: Type, crs: str | None) -> Type:
@@ -46,6 +47,7 @@ def spatial_call(signature: Signature, arguments: Sequence[Expr], span: Span, co
     _check_possible(call, span, context)
     if call.name == "geometry":
         return _spelled_out(call, span)
+    call = _holding_constants(call)
     kinds = {argument.type.name.replace("rectangle", "polygon") for argument in call.arguments}
     if call.name == "difference" or (call.name == "union" and len(kinds) == 1):
         return replace(call, type=replace(call.type, name=call.arguments[0].type.name.replace("rectangle", "polygon")))
@@ -58,15 +60,31 @@ def _sql(signature: Signature, crs: str | None) -> str:
     return signature.sql.replace("{crs}", types.crs_sql(crs)).replace("{metres}", metres)
 
 
-def _spelled_out(call: Apply, span: Span) -> Apply:
-    """WKT says what kind of shape it is. A path is relative to the program, and is the function `file`."""
-    text = call.arguments[0]
-    if not (isinstance(text, Const) and isinstance(text.value, str)):
+def _holding_constants(call: Apply) -> Apply:
+    """A constant shape goes to Python once, and not with each row."""
+    is_held = [each.type.is_shape and each.type.name != "point" and _is_constant(each) for each in call.arguments]
+    if "{all}" not in call.sql or not any(is_held):
         return call
-    if found := _WKT.match(text.value):
-        return replace(call, type=replace(call.type, name=found[1].lower().removesuffix("collection")))
-    path = Const(str(Path(span.source.name).parent / Path(text.value).expanduser()), TEXT)
-    return Apply("file", '"$space_file"({0}, {1})', (path, Const("", TEXT)), call.type)
+    each = [HOLD.replace("{0}", f"{{{i}}}") if held else f"{{{i}}}" for i, held in enumerate(is_held)]
+    return replace(call, sql=call.sql.replace("{all}", ", ".join(each)))
+
+
+def _is_constant(value: Expr) -> bool:
+    if isinstance(value, Apply):
+        return "user$" not in value.sql and all(map(_is_constant, value.arguments))
+    return isinstance(value, Const)
+
+
+def _spelled_out(call: Apply, span: Span) -> Apply:
+    """Both WKT and a path become a `file`, whose second argument is the CRS that it turns out to be wanted in."""
+    text = call.arguments[0]
+    value = text.value if isinstance(text, Const) else None
+    found = _WKT.match(value) if isinstance(value, str) else None
+    if isinstance(value, str) and not found:
+        path = Const(str(Path(span.source.name).parent / Path(value).expanduser()), TEXT)
+        return Apply("file", FROM_FILE, (path, Const("", TEXT)), call.type)
+    kind = found[1].lower().removesuffix("collection") if found else "geometry"
+    return Apply("file", FROM_TEXT, (text, Const("", TEXT)), replace(call.type, name=kind))
 
 
 def _check_possible(call: Apply, span: Span, context: Context) -> None:

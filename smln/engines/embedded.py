@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import shutil
 import tempfile
 import weakref
@@ -13,13 +14,15 @@ import duckdb
 from duckdb.func import FunctionNullHandling, PythonUDFType
 from numpy.typing import NDArray
 
-from smln.engines.protocol import OutOfMemoryError, QueryError
+from smln.engines.protocol import FunctionError, OutOfMemoryError, QueryError
 from smln.errors import Diagnostic, InputError
 from smln.schema import Type, quote
 
 
 @contextmanager
-def _translating_errors() -> Iterator[None]:
+def _translating_errors(refusals: list[FunctionError]) -> Iterator[None]:
+    """DuckDB keeps only the text of what a function raised, so `refusals` collects the errors themselves."""
+    refusals.clear()
     try:
         yield
     except duckdb.InterruptException:
@@ -29,15 +32,30 @@ def _translating_errors() -> Iterator[None]:
     except duckdb.OutOfMemoryException as error:
         raise OutOfMemoryError(str(error).partition("\n")[0]) from error
     except duckdb.Error as error:
-        raise QueryError(str(error)) from error
+        raise next((each for each in refusals if str(each) in str(error)), QueryError(str(error))) from error
     except RuntimeError as error:  # how DuckDB reports Ctrl-C in mid-query
         if isinstance(error.__cause__, KeyboardInterrupt) or "interrupted" in str(error):
             raise KeyboardInterrupt from None
         raise
 
 
+def _on_rows_without_nulls(function: Callable[..., Any], columns: Sequence[Any]) -> Any:
+    """DuckDB can leave those rows out itself, but then forbids a null result."""
+    if len(columns[0]) and not any(column.null_count for column in columns):
+        return function(*columns)
+    import numpy as np
+    import pyarrow
+
+    given = np.logical_and.reduce([np.asarray(column.is_valid()) for column in columns])
+    if not given.any():
+        return pyarrow.nulls(len(given))
+    result = function(*(column.filter(given) for column in columns))
+    return result.take(pyarrow.array(np.cumsum(given) - 1, mask=~given))
+
+
 class DuckDB:
     def __init__(self, threads: int) -> None:
+        self._refusals: list[FunctionError] = []
         scratch = tempfile.mkdtemp(prefix="smln-")
         self._remove_scratch = weakref.finalize(self, shutil.rmtree, scratch, ignore_errors=True)
         self._connection = duckdb.connect(
@@ -60,20 +78,20 @@ class DuckDB:
         self.execute(f"DROP TABLE IF EXISTS {quote(table)}")
 
     def rows(self, query: str) -> list[tuple[Any, ...]]:
-        with _translating_errors():
+        with _translating_errors(self._refusals):
             return self._connection.execute(query).fetchall()
 
     def arrays(self, query: str) -> dict[str, NDArray[Any]]:
-        with _translating_errors():
+        with _translating_errors(self._refusals):
             columns: dict[str, Any] = self._connection.execute(query).fetchnumpy()
         return columns
 
     def arrow(self, query: str) -> Any:
-        with _translating_errors():
+        with _translating_errors(self._refusals):
             return self._connection.sql(query).to_arrow_table()
 
     def put(self, table: str, data: Mapping[str, NDArray[Any]] | Any) -> None:
-        with _translating_errors():
+        with _translating_errors(self._refusals):
             self._connection.register("$incoming", data)
         try:
             self.create(table, 'SELECT * FROM "$incoming"')
@@ -90,13 +108,30 @@ class DuckDB:
     def define_on_columns(
         self, name: str, function: Callable[..., Any], parameters: Sequence[Type], result: Type
     ) -> None:
+        refusals = self._refusals
+
+        def call(*columns: Any) -> Any:
+            try:
+                return _on_rows_without_nulls(function, columns)
+            except FunctionError as error:
+                refusals.append(error)
+                raise
+
+        # DuckDB counts the parameters of the signature.
+        named = [inspect.Parameter(f"c{i}", inspect.Parameter.POSITIONAL_ONLY) for i in range(len(parameters))]
+        call.__signature__ = inspect.Signature(named)  # type: ignore[attr-defined]
         types: list[Any] = [self._connection.sqltype(parameter.sql) for parameter in parameters]
         self._connection.create_function(
-            name, function, types, self._connection.sqltype(result.sql), type=PythonUDFType.ARROW
+            name,
+            call,
+            types,
+            self._connection.sqltype(result.sql),
+            type=PythonUDFType.ARROW,
+            null_handling=FunctionNullHandling.SPECIAL,
         )
 
     def execute(self, statement: str) -> None:
-        with _translating_errors():
+        with _translating_errors(self._refusals):
             self._connection.execute(statement)
 
     def close(self) -> None:

@@ -19,6 +19,14 @@ class OutOfMemoryError(QueryError):
     """A query needed more memory or scratch space than there is."""
 
 
+class FunctionError(QueryError):
+    """A built-in function refused its arguments. `code` is that of the diagnostic."""
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+
+
 class Engine(Protocol):
     """Table names are given unquoted. Any method that runs a query may raise `QueryError`."""
 

@@ -51,5 +51,12 @@ def load(step: Load, work: Workspace) -> None:
         return
     declared = [column for column in columns if column.name != "$row"]
     work.row_counts[step.table] = load_table(
-        work.engine, step.table, relation.name, declared, source, relation.options, numbered=relation.random
+        work.engine,
+        step.table,
+        relation.name,
+        declared,
+        source,
+        relation.options,
+        numbered=relation.random,
+        witness=work.planar.admit,
     )

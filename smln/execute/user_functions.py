@@ -14,14 +14,16 @@ from contextlib import contextmanager
 from decimal import Decimal
 from typing import Any
 
-from smln.engines.protocol import Engine
+from smln.engines.protocol import Engine, FunctionError
 from smln.errors import Diagnostic, InputError, did_you_mean
 from smln.execute.line_programs import ProgramFailure, Row, blame, run_program
 from smln.io.cells import shown
 from smln.io.convert import convert_clean, first_misfit, readings
 from smln.io.objects import object_cells, to_json
 from smln.io.options import DEFAULT_OPTIONS
+from smln.io.shapes import BadRow, make_shapes
 from smln.schema import BOOL, DATE, FLOAT, INT, TEXT, TIMESTAMP, Column, Type, UserFunction
+from smln.space.singles import stored_shape, with_shapely, with_wkt
 
 
 class _BadResult(Exception):
@@ -36,7 +38,7 @@ def define_scalar(
     engine: Engine, function: UserFunction, supplied: Callable[..., Any] | None, sql_name: str
 ) -> Callable[[], InputError | None]:
     """Let queries call the function. After a query has failed, the callable returned says if this was why."""
-    implementation, result = _load(function, supplied), function.returns
+    implementation, result = _callable(function, supplied), function.returns
     assert isinstance(result, Type)
     failures: list[InputError | KeyboardInterrupt] = []
 
@@ -68,8 +70,11 @@ def call_rows(
     assert not isinstance(columns, Type)
     rows = engine.rows(query)
     if function.protocol == "python" or supplied is not None:
-        _call_python(engine, function, _load(function, supplied), rows, table, columns)
+        _call_python(engine, function, _callable(function, supplied), rows, table, columns)
         return
+
+    if any(parameter.type.is_shape for parameter in function.parameters):
+        rows = [tuple(map(with_wkt, row)) for row in rows]
 
     def attempt(part: Sequence[Row]) -> None:
         try:
@@ -136,6 +141,7 @@ def _store(engine: Engine, table: str, columns: Sequence[Column], rows: Sequence
         with object_cells(engine, "the result", rows, [column.name for column in columns]) as cells:
             plan = readings(cells, columns, DEFAULT_OPTIONS)
             if convert_clean(engine, table, cells, plan, numbered=False) is not None:
+                make_shapes(engine, table, cells, columns)
                 return
             for reading in plan:
                 if misfit := first_misfit(engine, cells, reading, str(reading.standard)):
@@ -143,6 +149,8 @@ def _store(engine: Engine, table: str, columns: Sequence[Column], rows: Sequence
                     message = f"it gave {shown(misfit[1])} for `{column.name}`, which does not fit {column.type}"
                     raise _BadResult(message, misfit[0] - 1)
             raise _BadResult("its results could not be stored")
+    except BadRow as bad:
+        raise _BadResult(f"it gave a bad shape: {bad.reason}", bad.row - 1) from None
     except InputError:
         position = next(position for position, row in enumerate(rows) if not _is_storable(row))
         raise _BadResult(f"it gave {shown(rows[position])}, which a table cannot hold", position) from None
@@ -163,6 +171,11 @@ def _fitted(value: Any, type: Type) -> Any:
         return None
     if type.array and isinstance(value, list | tuple):
         return [_fitted(item, type.element) for item in value]
+    if type.is_shape and not type.array and (isinstance(value, str) or hasattr(value, "wkb_hex")):
+        try:
+            return stored_shape(value, type)
+        except FunctionError as error:
+            raise _BadResult(f"it gave a bad shape: {error}") from None
     if isinstance(value, numbers.Real | Decimal) and math.isfinite(value):
         number: Any = value
         if type == FLOAT:
@@ -177,6 +190,13 @@ def _fitted(value: Any, type: Type) -> Any:
     elif (type == TEXT and isinstance(value, str)) or (type in (DATE, TIMESTAMP) and isinstance(value, datetime.date)):
         return value
     raise _BadResult(f"it gave {shown(value)}, which does not fit {type}")
+
+
+def _callable(function: UserFunction, supplied: Callable[..., Any] | None) -> Callable[..., Any]:
+    implementation = _load(function, supplied)
+    if any(parameter.type.is_shape for parameter in function.parameters):
+        return lambda *arguments: implementation(*map(with_shapely, arguments))
+    return implementation
 
 
 def _load(function: UserFunction, supplied: Callable[..., Any] | None) -> Callable[..., Any]:
@@ -234,7 +254,9 @@ def _describe(error: BaseException) -> str:
 
 
 def _failure(function: UserFunction, row: Row | None, reason: str) -> InputError:
-    pairs = ", ".join(f"{p.name} = {shown(value)}" for p, value in zip(function.parameters, row or (), strict=False))
+    pairs = ", ".join(
+        f"{p.name} = {shown(with_wkt(value))}" for p, value in zip(function.parameters, row or (), strict=False)
+    )
     message = f"`{function.name}` failed{'' if row is None else f' on the row ({pairs})'}: {reason}"
     return InputError(Diagnostic("function-failed", message, (function.span,)))
 

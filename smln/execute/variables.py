@@ -17,11 +17,12 @@ from smln.graph.problem import Equivalence
 from smln.lower.core import rows_table
 from smln.plan.steps import Solve, Variables
 from smln.schema import quote
+from smln.space.singles import with_wkt
 
 
 def show_value(value: object) -> str:
     """A value as a program would write it."""
-    return json.dumps(value, ensure_ascii=False, default=str)
+    return json.dumps(with_wkt(value), ensure_ascii=False, default=str)
 
 
 @dataclass(frozen=True)

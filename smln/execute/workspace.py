@@ -11,8 +11,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from smln.backends.protocol import Request
-from smln.engines.protocol import Engine, OutOfMemoryError, QueryError
+from smln.engines.protocol import Engine, FunctionError, OutOfMemoryError, QueryError
 from smln.errors import Diagnostic, InputError, NoAnswerError, Origin, SmlnError
+from smln.execute.planar import PlanarSources
+from smln.io.gdal import companions
 from smln.io.model import Model
 from smln.plan.steps import Part, Plan
 from smln.progress import current_progress
@@ -41,10 +43,14 @@ class Workspace:
     seconds: dict[str, float] = field(default_factory=lambda: defaultdict(float))
     warnings: list[Diagnostic] = field(default_factory=list)
     function_failures: list[Callable[[], InputError | None]] = field(default_factory=list)
+    planar: PlanarSources = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.planar = PlanarSources(self.plan.core)
 
     @property
     def input_paths(self) -> list[Path]:
-        return [source for source in self.sources.values() if isinstance(source, Path)]
+        return [path for source in self.sources.values() if isinstance(source, Path) for path in companions(source)]
 
     def request(self) -> Request:
         """The time limit is shared by all stages."""
@@ -88,7 +94,9 @@ class Workspace:
         culprit = next((part for part in parts[:-1] if self._fails(part)), parts[-1] if parts else None)
         cause = str(error).partition("\n")[0].split("Error: ", 1)[-1]
         message = f"{culprit.origin if culprit else 'a query'} failed on its data: {cause}"
-        return InputError(Diagnostic("rule-failed", message, (culprit.origin.span,) if culprit else ()))
+        code = error.code if isinstance(error, FunctionError) else "rule-failed"
+        kind = NoAnswerError if code == "too-large" else InputError
+        return kind(Diagnostic(code, message, (culprit.origin.span,) if culprit else ()))
 
     def _fails(self, part: Part) -> bool:
         try:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import glob
 import unicodedata
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from smln.errors import Diagnostic, InputError, did_you_mean
@@ -21,6 +21,8 @@ class Cells:
     header: tuple[str, ...]
     types: tuple[str, ...]
     separator: str | None = None  # only in a text file
+    geometry: int | None = None  # the position of the source's own geometry
+    systems: Mapping[int, str | None] = field(default_factory=dict)  # the CRS that the source states, by position
 
 
 def input_error(code: str, message: str, hint: str | None = None) -> InputError:

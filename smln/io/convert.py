@@ -12,7 +12,7 @@ from smln.errors import InputError
 from smln.io.cells import Cells, input_error, match_columns, shown
 from smln.io.options import ReadOptions
 from smln.io.spellings import is_standard_first, spellings
-from smln.schema import BOOL, DATE, FLOAT, INT, TEXT, TIMESTAMP, Column, Type, literal, quote
+from smln.schema import BOOL, DATE, FLOAT, GEOMETRY_SQL, INT, TEXT, TIMESTAMP, Column, Type, literal, quote
 
 _NULL_WORDS = ("", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "nil", "\\n")
 _HINTS = {
@@ -68,10 +68,20 @@ def _reading(cells: Cells, column: Column, position: int, options: ReadOptions, 
     return _of_text(column, cell, cells.separator, options) if stored == "VARCHAR" else _of_typed(column, cell, stored)
 
 
+def is_shape_sql(stored: str) -> bool:
+    """Whether cells of this SQL type hold shapes, in a form that is not text."""
+    return stored.startswith(("GEOMETRY", "BLOB")) or stored == GEOMETRY_SQL
+
+
+def hexadecimal(cell: str, stored: str) -> str:
+    """The WKB of a BLOB or a GEOMETRY."""
+    return f"hex({cell if stored == 'BLOB' else f'st_aswkb({cell})'})"
+
+
 def _of_shape(column: Column, cell: str, stored: str, options: ReadOptions) -> Reading:
     """WKT, or WKB in hexadecimal."""
     if stored.startswith(("GEOMETRY", "BLOB")):
-        value = f"hex({cell if stored == 'BLOB' else f'st_aswkb({cell})'})"
+        value = hexadecimal(cell, stored)
     else:
         text = _of_text(replace(column, type=FLOAT), f"CAST({cell} AS VARCHAR)", None, options)
         value = f"CASE WHEN strlen({text.text}) > 30 OR NOT {text.is_null} THEN {text.text} END"

@@ -6,6 +6,7 @@ import datetime
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from uuid import UUID
 from smln.engines.protocol import Engine
 from smln.io.cells import Cells, file_literal, input_error, match_columns, shown
 from smln.schema import literal
+from smln.space.frames import crs_name
 
 
 def typed_cells(engine: Engine, origin: str, source: str, header: Sequence[str] | None = None) -> Cells:
@@ -43,7 +45,11 @@ def object_cells(engine: Engine, origin: str, source: Any, names: Sequence[str])
     """The declared columns of a Python object, held in a table for as long as the block runs."""
     try:
         _store(engine, origin, source, names)
-        yield typed_cells(engine, origin, '"$objects"', names)
+        cells = typed_cells(engine, origin, '"$objects"', names)
+        crs = getattr(source, "crs", None)  # of a GeoDataFrame
+        if crs is not None and hasattr(crs, "to_authority"):
+            cells = replace(cells, systems=dict.fromkeys(range(len(names)), crs_name(crs.to_wkt())))
+        yield cells
     finally:
         engine.drop("$objects")
 

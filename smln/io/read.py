@@ -4,20 +4,21 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
+from typing import Any
 
 from smln.engines.protocol import Engine, OutOfMemoryError, QueryError
 from smln.errors import did_you_mean
 from smln.io.cells import Cells, input_error, shown
-from smln.io.convert import convert, convert_clean, readings, wanted_titles
+from smln.io.convert import convert, convert_clean, hexadecimal, readings, wanted_titles
 from smln.io.delimited import locate, raw_cells, stored_cells
-from smln.io.objects import object_cells, parquet_cells
+from smln.io.geofiles import TYPED_ENDINGS, fitted, is_typed_file, typed_file_cells
+from smln.io.objects import object_cells
 from smln.io.options import DEFAULT_OPTIONS, ReadOptions
-from smln.io.shapes import make_shapes
+from smln.io.shapes import Witness, make_shapes
 from smln.schema import Column, quote
 
-_PARQUET = (".parquet", ".pq")
 _TEXT = tuple(kind + packing for kind in (".csv", ".tsv", ".txt") for packing in ("", ".gz"))
 _SPREADSHEETS = (".xlsx", ".xls", ".ods", ".numbers")
 
@@ -25,7 +26,7 @@ _SPREADSHEETS = (".xlsx", ".xls", ".ods", ".numbers")
 def find_input(folder: Path, name: str) -> Path | None:
     """The file `input/NAME.*`. Files in other formats, such as an editor's backup, count only if they are alone."""
     named = [path for path in _listing(folder / "input") if path.name.startswith(name + ".")]
-    found = [path for path in named if path.name[len(name) :].lower() in _TEXT + _PARQUET] or named
+    found = [path for path in named if path.name[len(name) :].lower() in _TEXT + TYPED_ENDINGS] or named
     if len(found) > 1:
         message = f"`{name}` could be read from {' or '.join(map(str, found))}"
         raise input_error("ambiguous-input", message, "remove all but one, or name one with @input")
@@ -41,6 +42,7 @@ def load_table(
     options: ReadOptions = DEFAULT_OPTIONS,
     *,
     numbered: bool = False,
+    witness: Witness | None = None,
 ) -> int:
     """Make `table` with the declared columns, in the source's order, and count its rows. `numbered` adds "$row"."""
     path = Path(source) if isinstance(source, str | os.PathLike) else None
@@ -48,11 +50,13 @@ def load_table(
     with reading(origin):
         if path:
             check_file(path, relation)
-            count = _load_file(engine, table, columns, path, options, numbered)
+        if path and not is_typed_file(path):
+            cells, count = _load_text(engine, table, columns, path, options, numbered)
         else:
-            with object_cells(engine, origin, source, wanted_titles(columns)) as cells:
+            with typed_source(engine, origin, path or source, relation, wanted_titles(columns), options) as cells:
+                cells, columns = fitted(cells, columns)
                 count = _load_cells(engine, table, columns, cells, options, numbered)
-        make_shapes(engine, table, origin, columns, None)
+        make_shapes(engine, table, cells, columns, witness)
     check_key(engine, table, origin, [column.name for column in columns if column.key])
     return count
 
@@ -68,8 +72,36 @@ def reading(origin: str) -> Iterator[None]:
         raise input_error("unreadable-input", f"cannot read {origin}: {reason}") from None
 
 
+def typed_source(
+    engine: Engine, origin: str, source: object, relation: str, names: Sequence[str], options: ReadOptions
+) -> AbstractContextManager[Cells]:
+    """The cells of anything but a text file."""
+    if isinstance(source, Path):
+        return typed_file_cells(engine, source, relation, names, options)
+    return object_cells(engine, origin, source, names)
+
+
 def is_parquet(path: Path) -> bool:
-    return path.suffix.lower() in _PARQUET
+    return path.suffix.lower() in (".parquet", ".pq")
+
+
+def file_shapes(path: Path) -> tuple[Any, str | None]:
+    """For a file that a rule names: its geometries as an Arrow column of WKB in hexadecimal, and their CRS."""
+    from smln.engines.embedded import DuckDB
+
+    check_file(path, "geometry")
+    if not is_typed_file(path):
+        hint = "give WKT, or the path of a GeoJSON, GeoPackage, Shapefile or GeoParquet file"
+        raise input_error("unreadable-input", f"{path} is not a file of shapes", hint)
+    with (
+        closing(DuckDB(1)) as engine,
+        reading(str(path)),
+        typed_file_cells(engine, path, path.stem, (), DEFAULT_OPTIONS) as cells,
+    ):
+        if cells.geometry is None:
+            raise input_error("missing-column", f"{path} has no geometry")
+        code = hexadecimal(f"c{cells.geometry}", cells.types[cells.geometry])
+        return engine.arrow(f"SELECT {code} FROM ({cells.query})")[0], cells.systems.get(cells.geometry)
 
 
 def _listing(folder: Path) -> list[Path]:
@@ -88,19 +120,16 @@ def check_file(path: Path, relation: str) -> None:
         raise input_error("unreadable-input", f"{path} is a spreadsheet", "save it as CSV in UTF-8")
 
 
-def _load_file(
+def _load_text(
     engine: Engine, table: str, columns: Sequence[Column], path: Path, options: ReadOptions, numbered: bool
-) -> int:
-    if is_parquet(path):
-        cells = parquet_cells(engine, path)
-        return _load_cells(engine, table, columns, cells, options, numbered)
+) -> tuple[Cells, int]:
     sheet = locate(path, wanted_titles(columns), options)
     cells = raw_cells(sheet)
     plan = readings(cells, columns, options)
     if sheet.is_plain and (count := convert_clean(engine, table, cells, plan, numbered)) is not None:
-        return count
+        return cells, count
     with stored_cells(engine, sheet) as cells:
-        return convert(engine, table, cells, plan, numbered)
+        return cells, convert(engine, table, cells, plan, numbered)
 
 
 def _load_cells(

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from smln.conversions import from_text, matches
 from smln.engines.protocol import Engine
-from smln.errors import InputError
-from smln.io.cells import input_error, shown
-from smln.io.convert import parts
+from smln.errors import Diagnostic, InputError
+from smln.io.cells import Cells, input_error, match_columns, shown
+from smln.io.convert import parts, wanted_titles
 from smln.schema import FLOAT, GEOMETRY_SQL, Column, literal, quote
 from smln.space.frames import OFF_THE_GLOBE, frame_of
 
@@ -17,11 +17,24 @@ _POINT = rf"(?i)\s*POINT\s*\(\s*{_NUMBER}\s+{_NUMBER}\s*\)\s*"
 _ORDER = "x, the longitude, comes first; if these are not degrees, give the `@crs` that they are in"
 
 
-def make_shapes(engine: Engine, table: str, origin: str, columns: Sequence[Column], stated: str | None) -> None:
-    """Replace the `parts` of each shape column with its shapes. `stated` is the CRS that the source says it has."""
-    for column in columns:
-        if column.type.is_shape:
-            _make(engine, table, origin, column, None if column.coordinates else stated)
+Witness = Callable[[str, str], None]  # is told each source and stated CRS of a column that declares none
+
+
+class BadRow(InputError):
+    row = 0
+    reason = ""
+
+
+def make_shapes(
+    engine: Engine, table: str, cells: Cells, columns: Sequence[Column], witness: Witness | None = None
+) -> None:
+    """Replace the `parts` of each shape column with its shapes."""
+    for column in (column for column in columns if column.type.is_shape):
+        [position, *_] = match_columns(cells.origin, cells.header, wanted_titles([column]))
+        stated = None if column.coordinates else cells.systems.get(position)
+        if witness and stated and column.type.crs is None:
+            witness(f"{cells.origin}, column `{column.name}`", stated)
+        _make(engine, table, cells.origin, column, stated)
 
 
 def _make(engine: Engine, table: str, origin: str, column: Column, stated: str | None) -> None:
@@ -32,6 +45,8 @@ def _make(engine: Engine, table: str, origin: str, column: Column, stated: str |
     if column.coordinates or _holds_plain_points(engine, table, column, aliases[0], source):
         x, y = aliases if column.coordinates else (_coordinate(aliases[0], group) for group in (1, 2))
         _check_points(engine, table, origin, column, x, y, source)
+        if frame_of(column.type.crs).is_geographic:
+            x = f"if(abs({x}) > 180, {x} - 360 * sign({x}), {x})"
         value = f"CASE WHEN {x} IS NOT NULL THEN struct_pack(x := {x} + 0, y := {y} + 0, shape := ''::BLOB) END"
         _replace(engine, table, column, value, "")
         return
@@ -47,7 +62,9 @@ def _make(engine: Engine, table: str, origin: str, column: Column, stated: str |
 
 
 def _as_text(code: str) -> str:
-    return f"CASE WHEN strlen({code}) = 42 AND {code} < '1' THEN st_astext(TRY(st_geomfromwkb(unhex({code})))) ELSE {code} END"
+    """A point's WKB becomes WKT."""
+    is_binary = f"strlen({code}) = 42 AND starts_with({code}, '0')"
+    return f"CASE WHEN {is_binary} THEN TRY(st_astext(st_geomfromwkb(unhex({code})))) ELSE {code} END"
 
 
 def _holds_plain_points(engine: Engine, table: str, column: Column, code: str, source: str | None) -> bool:
@@ -80,4 +97,6 @@ def _replace(engine: Engine, table: str, column: Column, value: str, join: str) 
 
 def _bad(origin: str, row: int, column: Column, code: str, reason: str) -> InputError:
     hints = {"impossible-coordinate": _ORDER, "wrong-shape": "declare the column `geometry` to take any shape"}
-    return input_error(code, f"{origin}, row {row}, column `{column.name}`: {reason}", hints.get(code))
+    error = BadRow(Diagnostic(code, f"{origin}, row {row}, column `{column.name}`: {reason}", hint=hints.get(code)))
+    error.row, error.reason = row, reason
+    return error

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from dataclasses import dataclass
 from functools import cache
 
@@ -40,3 +41,21 @@ def frame(crs: str) -> Frame | None:
 def frame_of(crs: str | None) -> Frame:
     """For a CRS that the compiler has accepted, or none."""
     return (frame(crs) if crs and crs != UNPLACED else None) or PLANE
+
+
+def crs_name(stated: object) -> str | None:
+    """What a file says of its CRS, as `frame` takes it. None if that is nothing, or not a map."""
+    text = stated if isinstance(stated, str) else json.dumps(stated)
+    if text in (LONGITUDE_LATITUDE, "OGC:CRS84", "urn:ogc:def:crs:OGC:1.3:CRS84"):
+        return LONGITUDE_LATITUDE
+    if not text or frame(text) is None:
+        return None
+    import pyproj
+
+    found = pyproj.CRS(text)
+    if found.name.startswith("Undefined"):  # how a GeoPackage says that it has none
+        return None
+    if found.equals(LONGITUDE_LATITUDE, ignore_axis_order=True):
+        return LONGITUDE_LATITUDE
+    authority = found.to_authority()
+    return ":".join(authority) if authority else found.to_wkt()

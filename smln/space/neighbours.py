@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import numpy as np
+from numpy.typing import NDArray
 
 from smln.space.frames import frame_of
 
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
-    Floats = NDArray[np.float64]
+Floats = NDArray[np.float64]
 
 EQUATORIAL_RADIUS = 6378137.0  # of WGS84, on which every geodesic is measured
 _FLATTENING = 1 / 298.257223563

@@ -56,6 +56,8 @@ SPATIAL = table(
     _row("geometry(text) geometry", "From WKT, or all the shapes of the file at that path."),
 )
 TRANSFORM = _call("transform", "{0}", "{1}")  # from the CRS that the second argument names
+FROM_TEXT, FROM_FILE = '"$space_geometry"({0}, {1})', '"$space_file"({0}, {1})'  # into the CRS that comes second
+HOLD = "\"$space_hold\"({0}, '')"  # a stand-in for a constant, which only these functions understand
 FROM_WKT = _call("parse", "{0}")  # null where the text is no valid shape
 AS_WKT = (
     "(CASE WHEN ({0}).shape = '' THEN 'POINT (' || ({0}).x || ' ' || ({0}).y || ')'"

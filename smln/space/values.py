@@ -10,11 +10,10 @@ import pyarrow.compute
 import shapely
 from numpy.typing import NDArray
 
+from smln.space.columns import shape_column, whole
+
 Shapes = NDArray[np.object_]  # of shapely geometries, with None for null
-
-
-def whole(column: Any) -> Any:
-    return column.combine_chunks() if isinstance(column, pyarrow.ChunkedArray) else column
+QUARTER_SEGMENTS = 16  # in a quarter of a buffer's circle
 
 
 def to_shapes(column: Any) -> Shapes:
@@ -36,6 +35,25 @@ def from_shapes(shapes: Shapes) -> Any:
     is_other = ~absent & (shapely.get_type_id(shapes) != shapely.GeometryType.POINT)
     wkb = np.full(len(shapes), b"", object)
     wkb[is_other] = shapely.to_wkb(shapes[is_other], output_dimension=2, byte_order=1)
-    x, y = ((bounds[:, axis] + bounds[:, axis + 2]) / 2 + 0.0 for axis in (0, 1))
-    columns = [pyarrow.array(x), pyarrow.array(y), pyarrow.array(wkb, pyarrow.binary())]
-    return pyarrow.StructArray.from_arrays(columns, ["x", "y", "shape"], mask=pyarrow.array(absent))
+    x, y = ((bounds[:, axis] + bounds[:, axis + 2]) / 2 for axis in (0, 1))
+    return shape_column(x, y, wkb, absent)
+
+
+def single_parts(shapes: Shapes) -> tuple[Shapes, NDArray[np.intp]]:
+    """The points, lines and polygons that make up the shapes, in order, and the shape that each is from."""
+    owners = np.arange(len(shapes))
+    while (shapely.get_type_id(shapes) >= shapely.GeometryType.MULTIPOINT).any():
+        shapes, index = shapely.get_parts(shapes, return_index=True)
+        owners = owners[index]
+    present = ~shapely.is_empty(shapes)
+    return shapes[present], owners[present]
+
+
+def paths(shapes: Shapes) -> tuple[NDArray[np.float64], NDArray[np.intp], NDArray[np.bool_]]:
+    """Every vertex in order, the shape that it is from, and whether an edge joins it to the next."""
+    parts, owners = single_parts(shapes)
+    is_polygon = shapely.get_dimensions(parts) == 2
+    parts[is_polygon] = shapely.boundary(parts[is_polygon])
+    lines, index = single_parts(parts)
+    xy, line = shapely.get_coordinates(lines, return_index=True)
+    return xy, owners[index][line], np.diff(line, append=-1) == 0
