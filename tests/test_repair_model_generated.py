@@ -33,7 +33,7 @@ def test_a_clean_table_comes_back_unchanged():
 
 
 def test_confidence_is_the_share_of_changes_that_are_right():
-    dirty = spoiled(clean := shops(2, count=1500, rows=4000), 0.1, 3)
+    dirty = spoiled(clean := shops(2, count=6000, rows=16000), 0.1, 3)
     result = Tables(dirty).repaired(*RULES)
     right = np.array([clean[name][row] == value for (name, row), value in result.changes.items()])
     confidences = np.array(list(result.confidences.values()))
@@ -143,3 +143,20 @@ def test_any_small_table_gets_an_answer_in_which_hard_rules_hold(rows, rules, st
         codes[tables.names.index(name)][row] = tables.code(name, value)
     assert all(0 <= chance <= 1 + 1e-9 for chance in result.confidences.values())
     assert not (strength.hard and violations(tables.task(*rules), codes))
+
+
+def test_a_false_rule_does_not_overturn_whole_groups_of_a_true_one():
+    rows = [f"{shop} {shop % 3} {'no' if shop < 3 else 'yes'}" for shop in range(45) for _ in range(20)]
+    rows[-1] = "44 2 yxs"
+    result = table("shop owner open", *rows).repaired("shop -> open", "owner -> open")
+    assert result.changes == {("open", len(rows) - 1): "yes"}
+    assert {suspect.origin.label for suspect in result.model.suspects} == {"owner -> open"}
+
+
+def test_a_name_that_several_places_share_is_no_error():
+    states, rows = ["MA", "MI", "MO", "PA", "IA", "IN"], []
+    for city in range(120):
+        rows += [f"c{city} {states[city % 6]}"] * 5 + [f"c{city} {states[(city + 1 + city // 6 % 5) % 6]}"] * (city % 4)
+    result = table("city state", *rows).repaired("city -> state")
+    assert not result.changes
+    assert [suspect.slice for suspect in result.model.suspects] == [None]

@@ -103,7 +103,7 @@ class Inquiry:
         return Suspect(self.link.rule.origin, self.poll.fields[self.side], where, float(odd.mean()))
 
     def _false_slice(self, sample: Sample) -> tuple[int, int] | None:
-        """The largest set of rows with one value in another column that are nearly all exceptions, of many kinds."""
+        """The largest set of rows with one value in another column that are nearly all exceptions."""
         odd, side = sample.take(sample.odd), self.link.sides[self.side]
         best, most = None, 0
         for field, channel in enumerate(self.channels):
@@ -115,8 +115,7 @@ class Inquiry:
             likely[0] = False
             if likely.any():
                 likely &= counts >= _NEARLY_ALL * np.bincount(self.likeliest[field][sample.rows] - NULL, minlength=size)
-            for kinds in (odd.groups, odd.codes) if likely.any() else ():
-                likely &= np.bincount(unpacked(distinct(packed(values, kinds)))[0], minlength=size) >= _SEVERAL
+                likely &= _are_systematic(values, odd, size)
             if (counts * likely).max() > most:
                 best, most = (field, int((counts * likely).argmax()) + NULL), (counts * likely).max()
         return best
@@ -149,6 +148,16 @@ class Inquiry:
         rows = np.split(order[index], np.searchsorted(owner, np.arange(1, len(codes))))
         for code, share, mine in zip(codes.tolist(), shares.tolist(), rows, strict=True):
             yield Suspect(self.link.rule.origin, self.poll.fields[self.side], (field, code), share), mine
+
+
+def _are_systematic(slices: Ints, odd: Sample, count: int) -> Bools:
+    """Whether each slice's exceptions have many values in many groups, or many of them agree on one value."""
+    groups = np.bincount(unpacked(distinct(packed(slices, odd.groups)))[0], minlength=count)
+    pairs, copies = np.unique(packed(slices, odd.codes), return_counts=True)
+    owners, agreed = unpacked(pairs)[0], np.zeros(count, np.int64)
+    np.maximum.at(agreed, owners, copies)
+    varied = np.minimum(groups, np.bincount(owners, minlength=count)) >= _SEVERAL
+    return np.asarray(varied | (agreed >= np.maximum(_NEARLY_ALL * np.bincount(slices, minlength=count), 2 * _SEVERAL)))
 
 
 @dataclass(frozen=True)
@@ -204,7 +213,7 @@ def _clusters(sample: Sample, channel: Channel, *, strict: bool) -> _Clusters:
         sizes = leading + in_group
         rate = (len(odd.rows) - in_group + 1) / (len(sample.rows) - sizes + 2)
         splits |= ~near & (counts >= _SEVERAL) & (_excess(counts, sizes * rate) > _GROUP_EVIDENCE) & rival
-    return _Clusters(groups, codes, counts, near, mean, (native | strict) & (rival | ~near), splits)
+    return _Clusters(groups, codes, counts, near, mean, native & rival | (native | strict) & ~near, splits)
 
 
 def _excess(counts: Ints, means: Floats) -> Floats:
