@@ -17,7 +17,12 @@ from smln.cli.summary import show_summary
 @options.program
 @options.inputs
 @click.option("--out", type=click.Path(), default="out", metavar="DIR", help="Where to write. Default: out.")
-@click.option("--format", type=click.Choice(["csv", "tsv", "parquet", "geojson", "gpkg", "shp"]), default="csv", help="Default: csv.")
+@click.option(
+    "--format",
+    type=click.Choice(["csv", "tsv", "parquet", "geojson", "gpkg", "shp"]),
+    default="csv",
+    help="Default: csv.",
+)
 @click.option("--map", is_flag=True, help="Give the most probable world, not probabilities.")
 @click.option("--only", metavar="ATOM", multiple=True, help="Answer just these rows, such as 'Unsafe(42, _)'.")
 @click.option("--min-confidence", type=float, metavar="P", help="Change a cell only above this. Default: 0.5.")

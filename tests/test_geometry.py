@@ -82,7 +82,7 @@ def test_predicates_agree_with_shapely(pairs, as_points, constant):
 def test_planar_functions_agree_with_shapely(pairs):
     a, b = np.array(pairs, object).T
     measures = np.array([values(call, "float", pairs) for call in ("distance(a, b)", "area(a)", "length(b)")])
-    assert pytest.approx(np.array([shapely.distance(a, b), shapely.area(a), shapely.length(b)])) == measures.T
+    assert pytest.approx(np.array([shapely.distance(a, b), shapely.area(a), shapely.length(b)])) == measures
     expected = {f"{name}(a, b)": getattr(shapely, name)(a, b) for name in ("union", "intersection", "difference")}
     expected |= {"centroid(a)": shapely.centroid(a), "buffer(a, 1.5)": [each.buffer(1.5) for each in a]}
     for call, shapes in expected.items():
@@ -245,6 +245,17 @@ def test_a_shape_moves_to_the_system_of_its_column():
         assert shapely.from_wkt(row["at"]).equals_exact(shapely.transform(shape, move, interleaved=False), 1e-6)
 
 
+@pytest.mark.parametrize(("crs", "near", "far"), [(4326, "10.04 20", "10.05 20"), (3857, "4990 20", "5020 20")])
+def test_a_spelled_out_shape_is_worked_out_in_the_system_that_it_meets(crs, near, far):
+    rows = [(f"POINT ({near})",), (f"POINT ({far})",)]
+    assert values("within(a, envelope(buffer(point(10, 20), 5 km)))", "bool", rows, crs) == [True, False]
+
+
+def test_a_grid_with_a_unit_on_a_spelled_out_shape_is_on_the_globe():
+    program = f'@output G(@crs(4326) p point). A(1). G(p) :- A(_), p = grid(geometry("{SQUARE}"), 111 km).'
+    assert len(smln.run(program)["G"]) == 16
+
+
 def test_a_cast_of_bad_text_is_null():
     texts = ["POINT (1 2)", "POINT (1", "POLYGON ((0 0, 1 1, 1 0, 0 1, 0 0))", "CIRCULARSTRING (0 0, 1 1, 2 0)"]
     program = "In(n int, t text). @output Out(n, t::geometry) :- In(n, t)."
@@ -262,6 +273,8 @@ def test_a_cast_of_bad_text_is_null():
         ("Out(distance(q, point(0, 95))) :- Q(q)", "impossible-coordinate", InputError, "95"),
         ("Out(1) :- P(p), Q(q), intersects(p, q)", "mixed-crs", ProgramError, "@crs"),
         ("Out(1) :- Q(q), distance(q, q) < 3", "mixed-crs", ProgramError, "bare number"),
+        ("Out(1) :- Q(q), within(q, buffer(point(0, 0), 3))", "mixed-crs", ProgramError, "bare number"),
+        ("Out(1) :- P(p), within(p, buffer(point(0, 0), 3 km))", "mixed-crs", ProgramError, "bare number"),
         ("Out(buffer(p, 3 km)) :- P(p)", "mixed-crs", ProgramError, "bare number"),
         ("Out(1) :- P(p), contains(p, buffer(p, 1))", "impossible-test", ProgramError, "never holds"),
         ("S(@crs(99) s point)", "unknown-crs", ProgramError, "99"),

@@ -13,8 +13,8 @@ from smln.check.typed import Apply, Const, Expr
 from smln.errors import Span
 from smln.schema import FLOAT, LENGTH, NULL, TEXT, UNPLACED, Type, literal
 from smln.signatures import Signature
-from smln.space.frames import frame
-from smln.space.signatures import FROM_FILE, FROM_TEXT, HOLD
+from smln.space.frames import LONGITUDE_LATITUDE, frame
+from smln.space.signatures import FROM_FILE, FROM_TEXT, HOLD, SPATIAL
 
 _DIMENSIONS = {"point": 0, "linestring": 1, "polygon": 2, "rectangle": 2}
 _WKT = re.compile(r"\s*(?:MULTI)?(POINT|LINESTRING|POLYGON|GEOMETRYCOLLECTION)\b[ZM\s]*(\(|EMPTY\b)", re.IGNORECASE)
@@ -26,14 +26,21 @@ def _in_frame(type_: Type, crs: str | None) -> Type:
     return FLOAT if type_ == LENGTH and crs in (None, UNPLACED) else type_
 
 
-def spatial_call(signature: Signature, arguments: Sequence[Expr], span: Span, context: Context) -> Expr:
+def spatial_call(
+    signature: Signature, arguments: Sequence[Expr], span: Span, context: Context, outer: str | None = UNPLACED
+) -> Expr:
+    """`outer` is the CRS of the call around this one, if this one is spelled out."""
     if any(argument.type == NULL for argument in arguments):
         return WRONG
-    systems = [argument.type.crs for argument in arguments if argument.type.is_shape and argument.type.crs != UNPLACED]
+    given = [each.type.crs for each in arguments if each.type.is_shape and not _is_spelled_out(each)]
+    systems = [each for each in given if each != UNPLACED]
     if None in systems and any(systems):
         message, hint = "one of these shapes has a `@crs` and another has none", "give both columns a `@crs`"
         return context.error("mixed-crs", message, span, hint=hint)
-    crs = systems[0] if systems else UNPLACED
+    crs = systems[0] if systems else _implied(signature, arguments) if outer == UNPLACED else outer
+    arguments = [_spelled_in(crs, each, span, context) if _is_spelled_out(each) else each for each in arguments]
+    if any(argument.type == NULL for argument in arguments):
+        return WRONG
     parameters = tuple(_in_frame(type_, crs) for type_ in signature.parameters)
     for declared, wanted, argument in zip(signature.parameters, parameters, arguments, strict=False):
         if declared == LENGTH and not types.converted(argument, wanted) and types.is_measure(argument.type):
@@ -52,6 +59,31 @@ def spatial_call(signature: Signature, arguments: Sequence[Expr], span: Span, co
     if call.name == "difference" or (call.name == "union" and len(kinds) == 1):
         return replace(call, type=replace(call.type, name=call.arguments[0].type.name.replace("rectangle", "polygon")))
     return call
+
+
+def _is_spelled_out(value: Expr) -> bool:
+    return value.type.is_shape and _is_constant(value)
+
+
+def _implied(signature: Signature, arguments: Sequence[Expr]) -> str | None:
+    """With no column to go by, a length with a unit means longitude and latitude, and a bare one the plane."""
+    for declared, argument in zip(signature.parameters, arguments, strict=False):
+        if declared == LENGTH:
+            return LONGITUDE_LATITUDE if argument.type == LENGTH else None
+    return next((each.type.crs for each in arguments if each.type.is_shape and each.type.crs != UNPLACED), UNPLACED)
+
+
+def _spelled_in(crs: str | None, value: Expr, span: Span, context: Context) -> Expr:
+    """A constant shape, worked out afresh in the CRS that it meets."""
+    if not isinstance(value, Apply) or value.type.crs == crs:
+        return value
+    if value.name in ("::", "transform") and value.arguments[0].type.is_shape:
+        return _spelled_in(crs, value.arguments[0], span, context)
+    if value.name in ("::", "file", "point"):
+        return replace(value, type=replace(value.type, crs=UNPLACED))
+    if value.name in SPATIAL:
+        return spatial_call(SPATIAL[value.name][0], value.arguments, span, context, crs)
+    return value
 
 
 def _sql(signature: Signature, crs: str | None) -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from smln.check.typed import Apply, Const, walk
 from smln.errors import Diagnostic, InputError, Origin
 from smln.io.read import file_shapes
 from smln.lower.core import Core
-from smln.schema import UNPLACED
+from smln.schema import UNPLACED, Type
 from smln.space.frames import frame_of
 from smln.space.signatures import FROM_FILE
 
@@ -22,6 +22,16 @@ def _calls(core: Core) -> Iterator[tuple[Origin, Apply]]:
     for origin, branches in [(r.origin, r.branches) for r in core.rules] + [(g.origin, g.branches) for g in groundings]:
         for branch in branches:
             yield from ((origin, node) for node in walk(*branch.body, *branch.values) if isinstance(node, Apply))
+
+
+def _check_unconverted(path: str, stated: str, calls: Sequence[tuple[Origin, Apply]]) -> None:
+    """A file is converted as it is read, which cannot be done once a variable holds its shape."""
+    for origin, call in calls:
+        takes_file = any(each.type == Type("geometry", crs=UNPLACED) for each in call.arguments)
+        if takes_file and call.type.crs not in (None, UNPLACED, stated):
+            message = f"{origin} would take the coordinates of {path} to be in {call.type.crs}, which they are not"
+            hint = "use `geometry(...)` directly in the call, or put it in a column with a `@crs`"
+            raise InputError(Diagnostic("mixed-crs", message, (origin.span,), hint))
 
 
 class PlanarSources:
@@ -47,6 +57,7 @@ class PlanarSources:
                 ) from None
             if stated and not crs:
                 self.admit(path, stated)
+                _check_unconverted(path, stated, calls)
 
     def admit(self, source: str, stated: str) -> None:
         """Refuse degrees that would be measured as lengths, and two systems that would be taken for one."""
