@@ -31,12 +31,19 @@ def test_a_repaired_file_keeps_its_form(tmp_path):
     (tmp_path / "shops.csv").write_text("\n".join(lines) + "\n")
     smln.run(SHOP + "by_zip: fd Shop[zip] -> [city].", {"Shop": tmp_path / "shops.csv"}, out=tmp_path / "out")
     assert (tmp_path / "shops.csv").read_text().splitlines() == lines
-    lines[5] = lines[5].replace(" Alston ", "Allston")
+    lines[5] = lines[5].replace("Alston", "Allston")
     assert (tmp_path / "out/Shop.csv").read_text().splitlines() == lines
     with (tmp_path / "out/Shop.changes.csv").open() as file:
         (change,) = csv.DictReader(file)
     assert float(change.pop("confidence")) > 0.9
-    assert change == {"row": "5", "key": "4", "column": "city", "old": " Alston ", "new": "Allston", "rules": "by_zip"}
+    assert change == {
+        "row": "5",
+        "key": "4",
+        "column": "city",
+        "old": " Alston ",
+        "new": " Allston ",
+        "rules": "by_zip",
+    }
 
 
 def test_a_cell_that_does_not_fit_is_repaired_in_the_files_spelling_or_reported(tmp_path):
@@ -324,3 +331,15 @@ def test_a_mistake_gives_one_error(text, code):
     with pytest.raises(smln.ProgramError) as caught:
         smln.compile(SHOP + text)
     assert [found.code for found in caught.value.diagnostics] == [code]
+
+
+def test_a_false_rule_is_named_and_repairs_nothing():
+    rows = [(i, f"z{i % 10}", f"town {i // 10 % 4}") for i in range(400)]
+    result = smln.run(SHOP + "by_zip: fd Shop[zip] -> [city].", {"Shop": rows})
+    assert [warning.code for warning in result.warnings] == ["suspect-rule"]
+    assert (result.summary["suspect_rules"], result.summary["changes"]) == (["by_zip"], 0)
+
+
+def test_an_audit_needs_a_quality_rule():
+    with pytest.raises(smln.InputError, match="no-quality-rules"):
+        smln.audit(SHOP, {"Shop": shops()})

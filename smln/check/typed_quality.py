@@ -52,7 +52,7 @@ class Inclusion:
 
 @dataclass(frozen=True)
 class Denial:
-    """`body` must not match. Its own atoms mean repaired rows; those under `!` or `EXISTS` read their input."""
+    """`body` must not match on the repaired rows. `links` has the columns under `!` and `EXISTS` too."""
 
     origin: Origin
     strength: Strength

@@ -95,8 +95,9 @@ class Report:
             "seconds": {phase: round(seconds, 4) for phase, seconds in work.seconds.items()},
             "suspect_rules": list(dict.fromkeys(each["rule"] for each in work.suspects)),
         }
-        if qualities := work.plan.core.qualities:
-            changes = sum(work.row_counts[changes_table(name)] for each in qualities for name in each.changing)
+        if work.prepared:
+            changing = (name for each in work.prepared.values() for name in each.quality.changing)
+            changes = sum(work.row_counts.get(changes_table(name), 0) for name in changing)
             summary |= {"changes": changes, **violation_counts(work), "suspects": work.suspects}
         if work.settings.map:
             bound = self.objective + self.gap if math.isfinite(self.gap) else None

@@ -26,7 +26,7 @@ from smln.quality import Ref, repaired
 from smln.repair.cells import Field, Violations
 from smln.repair.decide import Changes, decide
 from smln.repair.violations import violations
-from smln.schema import TEXT, Column, literal, quote
+from smln.schema import TEXT, literal, quote
 
 
 def _proposals(graph: FactorGraph) -> Iterator[tuple[Origin, Ints]]:
@@ -101,16 +101,20 @@ def _define_repaired(source: Source, work: Workspace) -> None:
     work.row_counts[repaired(table.name)] = work.row_counts[table.name]
 
 
-def _spelled(table: Relation, column: Column, work: Workspace) -> str:
-    """A new value as the file spells it elsewhere, so that a column of dates or decimals keeps one form."""
-    stored = kept(table, work)
-    if column.type == TEXT or stored.separator is None or not table.may_change(column.name):
-        return "e.text"
-    spelling = (
-        f"SELECT min(trim(s.c{stored.positions[column.name]})) FROM {quote(stored.cells)} AS s"
-        f' JOIN {quote(stored.values)} AS w ON w."$row" = s.rowid + 1 WHERE w.{quote(column.name)}::VARCHAR = e.text'
+def _respell(table: Relation, column: str, work: Workspace) -> None:
+    """Write each new value as the file most often does, so that dates, decimals and padding keep their form."""
+    stored, changes = kept(table, work), quote(changes_table(table.name))
+    cells = (
+        f"SELECT w.{quote(column)}::VARCHAR AS text, s.c{stored.positions[column]} AS spelling"
+        f" FROM {quote(stored.cells)} AS s POSITIONAL JOIN {quote(stored.values)} AS w"
     )
-    return f"coalesce(({spelling}), e.text)"
+    respelled = f"SELECT text FROM ({cells}) WHERE spelling <> text"
+    counted = f"SELECT text, spelling, count(*) AS n FROM ({cells}) WHERE text IN ({respelled}) GROUP BY ALL"
+    commonest = f"SELECT text, first(spelling ORDER BY n DESC, strlen(spelling), spelling) AS spelling FROM ({counted})"
+    work.engine.execute(
+        f"UPDATE {changes} SET new = spelling FROM ({commonest} GROUP BY text) AS s"
+        f' WHERE "column" = {literal(column)} AND new = s.text'
+    )
 
 
 def _list_changes(table: Relation, work: Workspace) -> None:
@@ -121,16 +125,18 @@ def _list_changes(table: Relation, work: Workspace) -> None:
         " concat_ws('; ', max(rules) FILTER (phase = 0), max(rules) FILTER (phase = 1)) AS rules"
         f" FROM {quote(edits_table(table))} GROUP BY ALL"
     )
-    new = by_column(table, name, [_spelled(table, column, work) for column in table.columns])
     position = by_column(table, name, [str(stored.positions[column.name]) for column in table.columns])
     work.create(
         changes_table(table.name),
         f'SELECT e."$row" AS row, {key_of(table, "v")} AS key, {name}, {typed_as(table, stored, name, "c")} AS old,'
-        f' {new} AS new, e.confidence, e.rules, {position} AS "$position" FROM ({last}) AS e'
+        f' e.text AS new, e.confidence, e.rules, {position} AS "$position" FROM ({last}) AS e'
         f' JOIN {quote(stored.values)} AS v ON v."$row" = e."$row"'
         f' JOIN {quote(stored.cells)} AS c ON c.rowid = e."$row" - 1'
         f" WHERE e.text IS DISTINCT FROM {by_column(table, name, [text_of(column, 'v') for column in table.columns])}",
     )
+    if stored.separator is not None:
+        for (column,) in work.engine.rows(f'SELECT DISTINCT "column" FROM {quote(changes_table(table.name))}'):
+            _respell(table, column, work)
 
 
 def _write_changes(table: Relation, work: Workspace) -> None:
@@ -188,6 +194,7 @@ def _report(found: Violations, prepared: Prepared, values: Floats, work: Workspa
 
 def _warn_of_suspects(prepared: Prepared, work: Workspace) -> None:
     fields: Sequence[Field] = prepared.task.fields
+    places: dict[Origin, list[str]] = {}
     for suspect in prepared.model.suspects if prepared.model else ():
         column = fields[suspect.field].name if suspect.field >= 0 else None
         where = None
@@ -196,5 +203,8 @@ def _warn_of_suspects(prepared: Prepared, work: Workspace) -> None:
             where = f"{field.name} = {show_value(field.values.texts[value] if value >= 0 else None)}"
         work.suspects.append({"rule": suspect.origin.name, "column": column, "where": where})
         place = f" for `{column}`" * bool(column) + f" where {where}" * bool(where)
-        message = f"the data shows {suspect.origin} to be false{place}, so it repairs nothing there"
-        work.warn("suspect-rule", message, suspect.origin, "add the column that it lacks, or give it a `@weight`")
+        places.setdefault(suspect.origin, []).append(place)
+    for origin, found in places.items():
+        more = f" and in {len(found) - 3:,} more places, which run.json lists" * (len(found) > 3)
+        message = f"the data shows {origin} to be false{','.join(found[:3])}{more}, so it repairs nothing there"
+        work.warn("suspect-rule", message, origin, "add the column that it lacks, or give it a `@weight`")
