@@ -13,7 +13,6 @@ from smln.engines.protocol import Engine
 from smln.errors import Diagnostic, InputError, did_you_mean
 from smln.execute.outputs import Output
 from smln.execute.workspace import Workspace
-from smln.io.convert import is_shape_sql
 from smln.io.folder import write_folder
 from smln.io.gdal import require_gdal
 from smln.io.layers import Layer, Writer, layer_writers
@@ -69,9 +68,7 @@ class Table:
             return Layer(self.name, self.query, {c.name: c.type.crs for c in shapes}) if shapes else None
         # A repaired table's cells are as they were typed, so its shapes come from the values that were read.
         places = {self.kept.positions[column.name]: column for column in shapes}
-        titles = {
-            self.columns[i]: c for i, c in places.items() if not c.coordinates or is_shape_sql(self.kept.types[i])
-        }
+        titles = {self.columns[i]: c for i, c in places.items() if i in self.kept.shapes}
         selected = {title: f"cells.{quote(title)}" for title in self.columns}
         if not titles and format != "parquet":
             titles = {c.name + "_" * (c.name.casefold() in map(str.casefold, selected)): c for c in shapes[:1]}

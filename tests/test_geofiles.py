@@ -182,6 +182,8 @@ def test_a_rule_reads_a_file_beside_the_program_as_one_shape(tmp_path):
     )
     points = [(x, shapely.Point(TO_MERCATOR(x, 1))) for x in (1, 4, 7, 9)]
     assert [[*row.values()] for row in smln.run(program, {"In": points})["Out"]] == [[1], [4], [7]]
+    program.write_text(program.read_text().replace("within(p, zone)", "z = zone, within(p, z)"))
+    assert failure(program, {"In": points}).code == "mixed-crs"
 
 
 def test_a_geopackage_gives_the_layer_that_is_named_as_the_relation(tmp_path):
@@ -213,3 +215,32 @@ def test_a_missing_extra_is_named_before_any_work(tmp_path, monkeypatch):
     monkeypatch.setattr(gdal, "find_spec", lambda _: None)
     mistake = failure(copying(["g point"]), {"In": ["bad"]}, out=tmp_path, format="gpkg")
     assert (mistake.code, mistake.hint) == ("missing-extra", "pip install 'smln[geo]'")
+
+
+DIRTY = "T(zip text, city text, {}). fd T[zip] -> [city]. "
+
+
+@pytest.mark.parametrize("column", ["@crs(4326) at point", "@crs(4326) @from(lon, lat) at point"])
+def test_a_repaired_table_keeps_its_shapes_as_they_were_typed(tmp_path, column):
+    lines = ["zip,city,lon,lat,at", *(f"78701,Austin,{n}.50,2,point({n}.50 2)" for n in range(12)), "78701,Austim,,,"]
+    (tmp_path / "in.csv").write_text("\n".join([*lines, ""]))
+    result = smln.run(DIRTY.format(column), {"T": tmp_path / "in.csv"}, out=tmp_path / "csv")
+    assert (tmp_path / "csv" / "T.csv").read_text().splitlines() == [*lines[:-1], "78701,Austin,,,"]
+    result.write(tmp_path / "map", "geojson")
+    first = json.loads((tmp_path / "map" / "T.geojson").read_text())["features"][0]
+    assert (first["geometry"]["coordinates"], first["properties"]["lon"]) == ([0.5, 2], "0.50")
+
+
+@pytest.mark.parametrize("format", GEO_FORMATS)
+def test_a_file_of_shapes_is_repaired_around_its_geometry(tmp_path, format):
+    rows = [(n, "78701", "Austin" if n else "Austim", f"POINT ({n} 2)") for n in range(12)]
+    path = written(tmp_path, format, rows, "n int", "zip text", "city text", "@crs(4326) g point")
+    result = smln.run(DIRTY.format("@crs(4326) at point"), {"T": path}, out=tmp_path / "clean", format=format)
+    assert [(row["city"], row["at"]) for row in result["T"]] == [("Austin", row[3]) for row in rows]
+    found = read(tmp_path / "clean" / f"T.{format}", "n int", "city text", "g point")
+    assert found == [(n, "Austin", f"POINT ({n}.0 2.0)") for n in range(12)]
+
+
+def test_a_table_of_facts_is_repaired_around_its_shapes():
+    program = DIRTY.format("at point") + 'T("1", "a", point(1, 2)).'
+    assert [row["at"] for row in smln.run(program)["T"]] == ["POINT (1.0 2.0)"]

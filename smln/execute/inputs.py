@@ -46,7 +46,7 @@ def load(step: Load, work: Workspace) -> None:
     source = work.sources[relation.name]
     if step.keep:
         work.kept[step.table], work.row_counts[step.table] = load_kept(
-            work.engine, step.table, columns, source, relation.options
+            work.engine, step.table, columns, source, relation.options, work.planar.admit
         )
         return
     declared = [column for column in columns if column.name != "$row"]

@@ -9,7 +9,7 @@ from smln.check.typed import Relation
 from smln.execute.workspace import Workspace
 from smln.io.keep import Kept
 from smln.lower.core import changes_table, clusters_table
-from smln.schema import Column, quote
+from smln.schema import GEOMETRY_SQL, Column, quote
 from smln.space.signatures import AS_WKT
 
 
@@ -53,12 +53,25 @@ _EACH_COLUMN = Highlight(
 )
 
 
+def _readable(kept: Kept, position: int) -> str:
+    """A cell as it was typed, or as WKT if it is a shape in some binary form."""
+    cell, stored = f"c{position}", kept.types[position]
+    if stored.startswith("GEOMETRY"):
+        return f"st_astext({cell})"
+    if position not in kept.shapes or kept.separator:
+        return cell
+    if stored == "VARCHAR":
+        return f"if(starts_with({cell}, '0'), st_astext(st_geomfromwkb(unhex({cell}))), {cell})"
+    return {"BLOB": f"st_astext(st_geomfromwkb({cell}))", GEOMETRY_SQL: AS_WKT.format(cell)}.get(stored, cell)
+
+
 def _of_repaired(name: str, kept: Kept | None) -> Iterator[Output]:
     titles: dict[str, str] = {}
     for position, title in enumerate(kept.header if kept else ()):
         is_usable = title.strip() and title.casefold() not in map(str.casefold, titles.values())
         titles[f"c{position}"] = title if is_usable else f"{title}_{position + 1}"
-    columns = ", ".join(f"{cell} AS {quote(title)}" for cell, title in titles.items())
+    cells = [_readable(kept, position) for position in range(len(titles))] if kept else []
+    columns = ", ".join(f"{cell} AS {quote(title)}" for cell, title in zip(cells, titles.values(), strict=True))
     yield Output(name, f"SELECT {columns} FROM {quote(kept.cells if kept else name)}", None, kept=kept)
     changes = f'SELECT * EXCLUDE ("$position") FROM {quote(changes_table(name))}'
     yield Output(f"{name}.changes", changes, 'row, "$position"', _EACH_COLUMN)

@@ -12,7 +12,7 @@ from smln.errors import InputError
 from smln.io.cells import Cells, input_error, match_columns, shown
 from smln.io.options import ReadOptions
 from smln.io.spellings import is_standard_first, spellings
-from smln.schema import BOOL, DATE, FLOAT, GEOMETRY_SQL, INT, TEXT, TIMESTAMP, Column, Type, literal, quote
+from smln.schema import BOOL, DATE, FLOAT, INT, TEXT, TIMESTAMP, Column, Type, literal, quote
 
 _NULL_WORDS = ("", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "nil", "\\n")
 _HINTS = {
@@ -68,11 +68,6 @@ def _reading(cells: Cells, column: Column, position: int, options: ReadOptions, 
     return _of_text(column, cell, cells.separator, options) if stored == "VARCHAR" else _of_typed(column, cell, stored)
 
 
-def is_shape_sql(stored: str) -> bool:
-    """Whether cells of this SQL type hold shapes, in a form that is not text."""
-    return stored.startswith(("GEOMETRY", "BLOB")) or stored == GEOMETRY_SQL
-
-
 def hexadecimal(cell: str, stored: str) -> str:
     """The WKB of a BLOB or a GEOMETRY."""
     return f"hex({cell if stored == 'BLOB' else f'st_aswkb({cell})'})"
@@ -103,7 +98,7 @@ def convert_clean(engine: Engine, table: str, cells: Cells, plan: Sequence[Readi
 
 def convert(engine: Engine, table: str, cells: Cells, plan: Sequence[Reading], numbered: bool) -> int:
     """Make the table with each column in the one spelling that fits it, and count its rows."""
-    return _create(engine, table, cells, plan, [_settle(engine, cells, reading) for reading in plan], numbered)
+    return _create(engine, table, cells, plan, [settle(engine, cells, reading) for reading in plan], numbered)
 
 
 def first_misfit(engine: Engine, cells: Cells, reading: Reading, value: str) -> tuple[int, str] | None:
@@ -129,7 +124,8 @@ def _create(
     return engine.create(table, f"SELECT {', '.join(selected)} FROM ({cells.query})")
 
 
-def _settle(engine: Engine, cells: Cells, reading: Reading) -> str:
+def settle(engine: Engine, cells: Cells, reading: Reading) -> str:
+    """The value in the one spelling that fits every cell."""
     if reading.standard and not first_misfit(engine, cells, reading, reading.standard):
         return reading.standard
     misfits = {option: first_misfit(engine, cells, reading, value) for option, value in reading.ways.items()}
@@ -143,7 +139,7 @@ def _settle(engine: Engine, cells: Cells, reading: Reading) -> str:
 def likeliest(engine: Engine, cells: Cells, reading: Reading) -> str:
     """The value in the spelling that fits the most cells. Only a key must fit throughout."""
     if reading.column.key:
-        return _settle(engine, cells, reading)
+        return settle(engine, cells, reading)
     if (standard := reading.standard) and (
         reading.column.type == TEXT or not first_misfit(engine, cells, reading, standard)
     ):

@@ -9,11 +9,13 @@ from pathlib import Path
 
 from smln.engines.protocol import Engine
 from smln.io.cells import Cells, loose, match_columns
-from smln.io.convert import Reading, likeliest, readings
+from smln.io.convert import Reading, likeliest, readings, settle, wanted_titles
 from smln.io.delimited import locate, stored_cells
-from smln.io.objects import every_column, object_cells, parquet_cells
+from smln.io.geofiles import fitted, is_typed_file
+from smln.io.objects import every_column
 from smln.io.options import ReadOptions
-from smln.io.read import check_file, check_key, is_parquet, reading
+from smln.io.read import check_file, check_key, reading, typed_source
+from smln.io.shapes import Witness, make_shapes
 from smln.schema import TEXT, Column, quote
 
 
@@ -27,6 +29,7 @@ class Kept:
     positions: dict[str, int]  # of each declared column
     separator: str | None
     values: str  # a table of the declared columns, "$row", and the `misfit_column` of each that is not text
+    shapes: frozenset[int]  # the positions of the cells that each hold a whole shape
 
 
 def misfit_column(name: str) -> str:
@@ -35,36 +38,42 @@ def misfit_column(name: str) -> str:
 
 
 def load_kept(
-    engine: Engine, table: str, columns: Sequence[Column], source: object, options: ReadOptions
+    engine: Engine,
+    table: str,
+    columns: Sequence[Column],
+    source: object,
+    options: ReadOptions,
+    witness: Witness | None = None,
 ) -> tuple[Kept, int]:
     path = Path(source) if isinstance(source, str | os.PathLike) else None
-    origin, names, stored = str(path) if path else f"the input `{table}`", [c.name for c in columns], f"{table}$cells"
+    origin, names, stored = str(path) if path else f"the input `{table}`", wanted_titles(columns), f"{table}$cells"
     with reading(origin):
-        if path is None:
-            with object_cells(engine, origin, source, every_column(source) or names) as cells:
-                engine.create(stored, cells.query)
-        else:
+        if path:
             check_file(path, table)
-            cells = _file_cells(engine, stored, path, names, options)
-        cells = replace(cells, query=f"SELECT * FROM {quote(stored)}")
+        if path and not is_typed_file(path):
+            with stored_cells(engine, locate(path, names, options)) as cells:
+                engine.execute(f'ALTER TABLE "$cells" RENAME TO {quote(stored)}')
+        else:
+            names = names if path else every_column(source) or names
+            with typed_source(engine, origin, path or source, table, names, options) as cells:
+                engine.create(stored, cells.query)
+        cells, columns = fitted(replace(cells, query=f"SELECT * FROM {quote(stored)}"), columns)
         selected = [sql for each in readings(cells, columns, options) for sql in _selected(engine, cells, each)]
+        selected += [f"NULL::VARCHAR AS {quote(misfit_column(c.name))}" for c in columns if c.type.is_shape]
         count = engine.create(table, f'SELECT {", ".join(selected)}, rowid + 1 AS "$row" FROM {quote(stored)}')
+        make_shapes(engine, table, cells, columns, witness)
     check_key(engine, table, origin, [column.name for column in columns if column.key])
-    positions = dict(zip(names, match_columns(origin, cells.header, names), strict=True))
-    return Kept(stored, cells.header, cells.types, positions, cells.separator, table), count
-
-
-def _file_cells(engine: Engine, stored: str, path: Path, names: Sequence[str], options: ReadOptions) -> Cells:
-    if is_parquet(path):
-        cells = parquet_cells(engine, path)
-        engine.create(stored, cells.query)
-        return cells
-    with stored_cells(engine, locate(path, names, options)) as cells:
-        engine.execute(f'ALTER TABLE "$cells" RENAME TO {quote(stored)}')
-    return cells
+    names = wanted_titles(columns)
+    found = dict(zip(names, match_columns(origin, cells.header, names), strict=True))
+    positions = {column.name: found[wanted_titles([column])[0]] for column in columns}
+    shapes = {positions[c.name] for c in columns if c.type.is_shape and not c.coordinates}
+    shapes |= set() if cells.geometry is None else {cells.geometry}
+    return Kept(stored, cells.header, cells.types, positions, cells.separator, table, frozenset(shapes)), count
 
 
 def _selected(engine: Engine, cells: Cells, each: Reading) -> list[str]:
+    if each.alias:  # a shape is never repaired, so its parts must fit throughout
+        return [f"CAST({settle(engine, cells, each)} AS {each.column.type.sql}) AS {quote(each.alias)}"]
     column, value = each.column, likeliest(engine, cells, each)
     selected = [f"CAST({value} AS {column.type.sql}) AS {quote(column.name)}"]
     if column.type != TEXT:
@@ -84,13 +93,19 @@ def keep_derived(engine: Engine, table: str, columns: Sequence[Column]) -> Kept:
         f"{table}$values", f'SELECT {", ".join(selected)}, rowid + 1 AS "$row" FROM {quote(f"{table}$cells")}'
     )
     names, types = tuple(column.name for column in columns), tuple(column.type.sql for column in columns)
-    return Kept(f"{table}$cells", names, types, {name: i for i, name in enumerate(names)}, None, f"{table}$values")
+    positions = {name: position for position, name in enumerate(names)}
+    shapes = frozenset(positions[column.name] for column in columns if column.type.is_shape)
+    return Kept(f"{table}$cells", names, types, positions, None, f"{table}$values", shapes)
 
 
 def titles(engine: Engine, path: Path, options: ReadOptions) -> list[str]:
     """The titles of a file's columns, less those that a declaration could not tell apart."""
     check_file(path, path.stem)
     with reading(str(path)):
-        header = parquet_cells(engine, path).header if is_parquet(path) else locate(path, [], options).header
+        if is_typed_file(path):
+            with typed_source(engine, str(path), path, path.stem, (), options) as cells:
+                header = tuple(title for position, title in enumerate(cells.header) if position != cells.geometry)
+        else:
+            header = locate(path, [], options).header
     found = [title.strip() for title in header if title.strip()]
     return [title for title in found if [*map(loose, found)].count(loose(title)) == 1]

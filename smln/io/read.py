@@ -81,10 +81,6 @@ def typed_source(
     return object_cells(engine, origin, source, names)
 
 
-def is_parquet(path: Path) -> bool:
-    return path.suffix.lower() in (".parquet", ".pq")
-
-
 def file_shapes(path: Path) -> tuple[Any, str | None]:
     """For a file that a rule names: its geometries as an Arrow column of WKB in hexadecimal, and their CRS."""
     from smln.engines.embedded import DuckDB
