@@ -14,6 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import smln
+from smln.api import graphs
 from smln.emit.stages import show_plan
 from smln.errors import NoAnswerError, ProgramError
 from smln.execute import joins
@@ -106,6 +107,7 @@ NESTED = [
     "R(i) :- A(i, s, _, p), !EXISTS[B(_, t, q), t = coalesce(s, 0), distance(p, q) <= 2 * unit].",
     "R(i, j) :- A(i, _, _, p), OPTIONAL[B(j, _, q), j != i, distance(p, q) < 2 * unit].",
     "R(i) :- A(i, _, _, p), ALL[B(j, 1, q), distance(p, q) > unit, j != i].",
+    "R(i) :- B(i, _, p), ALL[B(j, 0, q), [distance(p, q) >= 2 * unit; i = j]].",
     "R(i, EXISTS[B(_, _, q), distance(p, q) <= unit, !EXISTS[G(_, _, g), covers(g, q)]]) :- A(i, _, _, p).",
     "R(i, j) :- A(i, _, _, p), B(j, _, q), distance(p, q) <= unit, !EXISTS[G(_, _, g), intersects(q, g)].",
 ]
@@ -114,6 +116,7 @@ SHAPES = [
         f"R(k, l) :- G(k, _, g), G(l, _, h), l > 0, {name}(g, h)."
         for name in ("within", "contains", "covers", "intersects", "overlaps", "touches", "crosses", "equals")
     ),
+    "R(j, k) :- B(j, _, q), G(k, _, g), [touches(g, q); equals(q, g)].",
     "R(j, k) :- B(j, t, q), G(k, t, g), within(q, g).",
     "R(j, k) :- B(j, _, q), G(k, _, g), distance(q, g) <= 2 * unit, !disjoint(g, q).",
     "R(i, k) :- A(i, _, r, p), G(k, _, g), distance(g, p) <= r * unit.",
@@ -243,7 +246,7 @@ def test_weighted_rules_have_the_factors_of_all_pairs(inputs):
 def test_creation_and_grounding_share_a_join():
     text = POINTS + "V?(i int). @weight(1) V(i) = V(j) :- P(i, p), P(j, q), i != j, nearest(3, p, q)."
     with mock.patch.object(joins, "nearest", wraps=joins.nearest) as search:
-        [graph] = smln.api.graphs(text, scattered(500))
+        [graph] = graphs(text, scattered(500))
     assert search.call_count == 1
     assert len(graph.graph.rules[0].block) == 1500
 
@@ -269,6 +272,7 @@ def test_a_join_too_large_is_refused_with_its_estimate(condition):
 
 
 def test_a_tiny_join_loads_no_index_library():
-    text = "P(1, point(0, 0)). P(2, point(1, 0)). @output R(i, j) :- P(i, p), P(j, q), distance(p, q) < 2, nearest(1, p, q)."
+    text = "P(1, point(0, 0)). P(2, point(1, 0)). @output R(i, j) :- P(i, p), P(j, q), distance(p, q) < 2."
+    text += " @output N(i, j) :- P(i, p), P(j, q), nearest(1, p, q)."
     script = f"import smln, sys; smln.run({text!r}); print(sorted({{'scipy', 'shapely'}} & sys.modules.keys()))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[]\n"

@@ -88,7 +88,9 @@ def _chain(node: ast.Operation) -> list[ast.Node]:
 
 def _split(items: Sequence[Item], from_head: set[str]) -> tuple[list[Item], list[Item]]:
     """The items that need no variable from the head, and the rest."""
-    given, after, late = [], [], set(from_head)
+    given: list[Item] = []
+    after: list[Item] = []
+    late = set(from_head)
     for item in items:
         chooses = isinstance(item, Test) and isinstance(item.condition, Apply) and item.condition.name == "nearest"
         if typed.variables(item) & late or (chooses and any(isinstance(each, Test) for each in after)):

@@ -12,6 +12,7 @@ from smln.lower.builder import Builder, variables_for
 from smln.lower.core import Call, Core, Grounding, Load, Stage
 from smln.lower.factors import lower_weighted
 from smln.lower.quality import declare_cells, lower_matches, lower_quality
+from smln.lower.redundant import without_redundant
 from smln.quality import repaired
 from smln.schema import BOOL, INT, Column, Type
 
@@ -47,7 +48,7 @@ def lower(program: Program) -> Core:
     return Core(
         builder.tables,
         tuple(filter(None, loads)),
-        tuple(builder.rules),
+        without_redundant(builder.rules),
         tuple(calls),
         tuple(matches),
         stages,

@@ -182,7 +182,7 @@ class _Planner:
         planned = self.branch(Branch(body, wanted), inner=mark)
         same = (Test(Apply("is", "({0} IS NOT DISTINCT FROM {1})", pair, BOOL)) for pair in copies.items())
         changed = replace(node, body=(*planned.body, *same))
-        return replace(changed, value=planned.values[0]) if isinstance(changed, Collect) else changed  # type: ignore[return-value]
+        return replace(changed, value=planned.values[0]) if isinstance(changed, Collect) else changed
 
 
 def _bounds(link: Link, nearest: Link | None) -> bool:

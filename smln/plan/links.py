@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import TypeVar
 
 from smln.check import typed
@@ -12,6 +14,8 @@ from smln.schema import BOOL
 from smln.space.signatures import PREDICATES
 
 _Node = TypeVar("_Node", bound=Expr | Item)
+_EITHER = ("or", "v")
+_MOST_WAYS = 16
 _SMALL_OPERAND = {"<": 0, "<=": 0, "=": 0, ">": 1, ">=": 1}
 _LARGE_OPERAND = {"<": 1, "<=": 1, ">": 0, ">=": 0}
 
@@ -24,7 +28,7 @@ class Link:
     shapes: tuple[Expr, Expr]
     condition: Expr
     bound: Expr | None = None  # the radius, or the k of `nearest`
-    inside_holds: bool = True  # the condition holds for all that are nearer than the bound
+    inside_holds: bool = True  # the condition holds for all that pass the predicate, or are nearer than the bound
 
     @property
     def cost(self) -> tuple[int, float]:
@@ -63,8 +67,18 @@ def link_of(condition: Expr) -> Link | None:
             return link_of(inner)
         case Apply(name="!", arguments=(Apply() as test,)) if test.name in _LARGE_OPERAND:
             return _radius_link(test, _LARGE_OPERAND[test.name], condition)
+        case Apply() if condition.name in _EITHER:
+            return _either([link_of(part) for part in condition.arguments], condition)
         case Apply() if condition.name in _SMALL_OPERAND:
             return _radius_link(condition, _SMALL_OPERAND[condition.name], condition)
+    return None
+
+
+def _either(links: list[Link | None], condition: Expr) -> Link | None:
+    """Whichever of several predicates holds, the two shapes meet."""
+    first = links[0]
+    if first and all(link and not link.bound and set(link.shapes) == set(first.shapes) for link in links):
+        return Link("intersects", first.shapes, condition, inside_holds=False)
     return None
 
 
@@ -97,6 +111,10 @@ def without_fails(search: Exists) -> Expr:
 
 
 def _ways_to_fail(condition: Expr) -> list[Expr]:
+    if isinstance(condition, Apply) and condition.name in _EITHER:
+        ways = [_ways_to_fail(part) for part in condition.arguments]
+        if math.prod(map(len, ways)) <= _MOST_WAYS:
+            return [typed.junction("AND", list(each)) for each in product(*ways)]
     if not (link := link_of(typed.negation(condition))):
         return [Apply("is not true", "({0} IS NOT TRUE)", (condition,), BOOL)]
     nulls = (typed.negation(typed.is_known(value)) for value in (*link.shapes, link.bound) if value)

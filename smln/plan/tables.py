@@ -85,9 +85,8 @@ class JoinTables:
         """`mirrored` says that the link's first shape is on the right."""
         one, other = link.shapes[::-1] if mirrored else link.shapes
         on_left = typed.variables(link.bound) <= {each.name for each in left.values if isinstance(each, Var)}
-        bound = link.bound and (
-            self.on_pair(link.bound, left, None) if on_left else self.on_pair(link.bound, None, right)
-        )
+        sides = (left, None) if on_left else (None, right)
+        bound = self.on_pair(link.bound, *sides) if link.bound else None
         return Search(
             link.kind,
             (self.on_pair(one, left, None), self.on_pair(other, None, right)),

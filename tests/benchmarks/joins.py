@@ -12,6 +12,7 @@ import shapely
 from scipy.spatial import cKDTree
 
 import smln
+from smln.api import graphs
 from smln.execute import derive
 from tests.benchmarks.timing import print_table, time_call, time_smln
 
@@ -40,7 +41,7 @@ def cases(xy, cells):
             lambda: cKDTree(xy).query(xy, NEIGHBOURS + 1)[1][:, 1:].size,
         ),
         "polygons": (
-            "Z(k int, g polygon).\n@output N(COUNT(k)) :- P(i, p), Z(k, g), within(p, g).",
+            "Z(k int, g polygon).\n@output N(COUNT(k)) :- P(_, p), Z(k, g), within(p, g).",
             lambda: shapely.STRtree(shapely.points(xy)).query(cells, "contains").shape[1],
         ),
     }
@@ -73,7 +74,7 @@ def grid(count):
     side = round(count**0.5)
     x, y = np.divmod(np.arange(side * side), side)
     plants = pyarrow.table({"x": x, "y": y, "label": np.random.default_rng(0).random(len(x)) < 0.3})
-    timing, [stage] = time_call(lambda: list(smln.api.graphs(GRID, {"Plant": plants}, threads=1)))
+    timing, [stage] = time_call(lambda: list(graphs(GRID, {"Plant": plants}, threads=1)))
     factors = sum(len(rule.block) for rule in stage.graph.rules)
     return {"cells": f"{len(x):,}", "factors": f"{factors:,}", "CPU seconds": timing.cpu_seconds}
 
