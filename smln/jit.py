@@ -18,6 +18,12 @@ def kernel(function: _Function) -> _Function:
     return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
 
 
+def borrowing(function: _Function) -> _Function:
+    """A `kernel` that meets no NaN and makes no arrays, so need not count references to the many it is passed."""
+    options = {"_nrt": False, "forceinline": True, "fastmath": {"nnan", "nsz"}}  # infinities keep their meaning
+    return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy", **options)(function))
+
+
 def inline(function: _Function) -> _Function:
     """A helper that is compiled into each kernel that calls it."""
     return cast(_Function, numba.njit(inline="always", error_model="numpy")(function))

@@ -7,10 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from smln.arrays import Floats, Ints
-from smln.backends.borrowing import borrowing
 from smln.backends.bp.diagrams import Diagrams
 from smln.backends.bp.factors import Factors
-from smln.jit import inline
+from smln.jit import borrowing, inline
 
 # How values combine. Plain numbers are quick, and logarithms take over where those would underflow.
 PLAIN, LOG_SUM, LOG_MAX = 0, 1, 2

@@ -7,11 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from smln.arrays import Bools, Floats, Ints
-from smln.backends.borrowing import borrowing
 from smln.backends.bp.diagrams import Diagrams
 from smln.backends.bp.factors import Factors
 from smln.backends.bp.passes import LOG_MAX, PLAIN, Scratch, State, evaluate, load_cavity
-from smln.jit import inline
+from smln.jit import borrowing, inline
 
 _NEGLIGIBLE = 30.0  # nats
 

@@ -7,8 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from smln.arrays import Bools, Floats, Ints
-from smln.backends.borrowing import borrowing
-from smln.jit import inline, kernel
+from smln.jit import borrowing, inline, kernel
 
 FOLLOWERS = 48  # the most moves that follow a forced one
 _HOPELESS = 20.0  # a loss, in temperatures

@@ -11,11 +11,10 @@ from __future__ import annotations
 import numpy as np
 
 from smln.arrays import Bools, Floats, Ints
-from smln.backends.borrowing import borrowing
 from smln.backends.partition.blocks import Blocks, Offers, drawn_near, enter, forget, leave, offer, weigh
 from smln.backends.partition.graph import Adjacency
 from smln.backends.partition.redraw import Groups, redraw
-from smln.jit import kernel
+from smln.jit import borrowing, kernel
 
 _BONDING_INTERVAL = 3
 _WEAKEST_BONDS = 0.02  # the least share of an edge's weight that goes into its bond

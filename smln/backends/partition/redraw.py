@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from smln.arrays import Bools, Floats, Ints
-from smln.backends.borrowing import borrowing
 from smln.backends.partition.blocks import Blocks, Offers, drawn_near, enter, forget, leave, offer, weigh
 from smln.backends.partition.graph import Adjacency
+from smln.jit import borrowing
 
 
 class Groups(NamedTuple):
