@@ -162,6 +162,8 @@ def test_degrees_may_be_tested_but_not_measured(tmp_path):
     path = geojson(tmp_path, SQUARE)
     assert len(smln.run("In(g polygon). @output Out(g) :- In(g), within(point(1, 1), g).", {"In": path})["Out"]) == 1
     assert failure("In(g polygon). @output Out(area(g)) :- In(g).", {"In": path}).code == "bare-length"
+    program = "In(g polygon). @spatial(radius = 2) Q?(at point). Q(centroid(g)) = true :- In(g)."
+    assert failure(program, {"In": path}).code == "bare-length"
     program = f'In(g point). @output Out(g) :- In(g), distance(g, geometry("{path}")) < 1.'
     assert failure(program, {"In": ["POINT (1 1)"]}).code == "bare-length"
 

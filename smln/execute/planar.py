@@ -24,6 +24,14 @@ def _calls(core: Core) -> Iterator[tuple[Origin, Apply]]:
             yield from ((origin, node) for node in walk(*branch.body, *branch.values) if isinstance(node, Apply))
 
 
+def _bare_options(core: Core) -> Iterator[tuple[Origin, str]]:
+    for relation in (relation for stage in core.stages for relation in stage.relations):
+        options = relation.spatial
+        is_planar = any(column.type.is_shape and column.type.crs is None for column in relation.columns)
+        if options and is_planar and (options.radius or options.range):
+            yield options.origin, "radius" if options.radius else "range"
+
+
 def _check_unconverted(path: str, stated: str, calls: Sequence[tuple[Origin, Apply]]) -> None:
     """A file is converted as it is read, which cannot be done once a variable holds its shape."""
     for origin, call in calls:
@@ -46,6 +54,7 @@ class PlanarSources:
             and call.arguments[0].type.is_shape
             and call.arguments[0].type.crs in (None, UNPLACED)
         ]
+        self._measuring += _bare_options(core)
         for call, origin in {call: origin for origin, call in reversed(calls) if call.sql == FROM_FILE}.items():
             path, crs = (str(each.value) for each in call.arguments if isinstance(each, Const))
             try:
