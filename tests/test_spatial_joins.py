@@ -276,3 +276,74 @@ def test_a_tiny_join_loads_no_index_library():
     text += " @output N(i, j) :- P(i, p), P(j, q), nearest(1, p, q)."
     script = f"import smln, sys; smln.run({text!r}); print(sorted({{'scipy', 'shapely'}} & sys.modules.keys()))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[]\n"
+
+
+CAFES = """
+    Cafe(@key id int, kind text, town text, @crs(4326) at point).
+    Cafe(1, "tea", "Suva", point(179.999, 0)). Cafe(2, "tea", "Suva", point(-179.999, 0)).
+    Cafe(3, "tea", null, point(180, 0.001)). Cafe(4, "bar", null, point(180, 0)). Cafe(5, "tea", null, point(179, 0)).
+"""
+
+
+def changes(text, table="Cafe"):
+    with smln.run(text) as result:
+        return [(row["key"], row["column"], row["new"]) for row in result[f"{table}.changes"]]
+
+
+def test_a_cfd_reaches_across_the_date_line():
+    assert changes(CAFES + "cfd Cafe[kind, at within 500 m] -> [town].") == [("3", "town", "Suva")]
+
+
+def test_an_md_copies_from_a_shape_nearby():
+    text = """@master Town(name text, @crs(4326) g polygon).
+        Town("Lami", geometry("POLYGON ((178 -1, 178.999 -1, 178.999 1, 178 1, 178 -1))")).
+        md Cafe[at] within 500 m of Town[g] -> Cafe[town] = Town[name]."""
+    assert changes(CAFES + text) == [("5", "town", "Lami")]
+
+
+def test_an_md_finds_duplicates_nearby():
+    text = "Same?(a int, b int). md Cafe[at] within 500 m of Cafe[at], Cafe[kind] = Cafe[kind] -> Same."
+    assert [(a, b) for a, b, chance, _ in answers(CAFES + text, {})["Same"] if chance > 0.5] == [(1, 2), (1, 3), (2, 3)]
+
+
+def test_a_spatial_rule_proposes_repairs():
+    text = """Shop(@key id int, county text, at point). County(name text, g polygon).
+        Shop(1, "Kent", point(1, 1)). Shop(2, null, point(2, 1)).
+        Shop(3, "Knet", point(1, 2)). Shop(4, "Avon", point(9, 9)).
+        County("Kent", geometry("POLYGON ((0 0, 3 0, 3 3, 0 3, 0 0))")).
+        @weight(12) repaired Shop(id: i, county: n) :- Shop(id: i, at: p), County(n, g), within(p, g)."""
+    with always_indexing():
+        assert changes(text, "Shop") == [("2", "county", "Kent"), ("3", "county", "Kent")]
+
+
+@pytest.mark.parametrize("frame", ["plane", "globe"])
+@settings(max_examples=3)
+@given(data=st.data())
+def test_within_in_an_md_pairs_the_rows_that_distance_does(frame, data):
+    reach = "2 km" if frame == "globe" else "2"
+    text = declarations(frame).replace("(i int, s", "(@key i int, s").replace("(j", "(@key j").replace("(k", "(@key k")
+    text += f"""AB?(i int, j int). @weight(1) md A[p] within {reach} of B[q], A[s] = B[t] -> AB.
+        AG?(i int, k int). @weight(1) md A[p] within {reach} of G[g] -> AG.
+        @output NearB(i, j) :- A(i, s, _, p), B(j, s, q), distance(p, q) <= {reach}.
+        @output NearG(i, k) :- A(i, _, _, p), G(k, _, g), distance(p, g) <= {reach}."""
+    with mock.patch("smln.repair.matching.blocking._DIRECT_PAIRS", -(10**9)):
+        found = answers(compiled(text), data.draw(tables(frame)))
+    assert {row[:2] for row in found["AB"]} == set(found["NearB"])
+    assert {row[:2] for row in found["AG"]} == set(found["NearG"])
+
+
+@pytest.mark.parametrize(
+    ("rule", "code"),
+    [
+        ("cfd Cafe[at within 500] -> [town].", "mixed-crs"),
+        ("cfd Cafe[at within kind] -> [town].", "unsafe-variable"),
+        ('cfd Cafe[at within "far"] -> [town].', "bad-pattern"),
+        ("cfd Cafe[id within 5 m] -> [town].", "bad-pattern"),
+        ("fd Cafe[at] -> [town].", "type-mismatch"),
+        ("cfd Cafe[at within 5 m] -> [at].", "type-mismatch"),
+    ],
+)
+def test_mistakes_with_within(rule, code):
+    with pytest.raises(ProgramError) as caught:
+        smln.compile(CAFES + rule)
+    assert [each.code for each in caught.value.diagnostics] == [code]

@@ -14,7 +14,7 @@ from smln.check.typed import Const, Relation
 from smln.check.typed_quality import Comparison, Dependency, Inclusion, Normalization, QualityRule
 from smln.errors import Origin, did_you_mean
 from smln.quality import Ref, Strength
-from smln.schema import DATE, FLOAT, INT, NULL, TEXT, TIMESTAMP, Column
+from smln.schema import DATE, FLOAT, INT, LENGTH, NULL, TEXT, TIMESTAMP, Column
 from smln.syntax import ast
 
 
@@ -49,7 +49,8 @@ class _Checker:
             raise self._wrong("not-a-table", f"`{table.name}` is a result, not a table", name, hint)
         return table
 
-    def _columns(self, table: Relation, names: Sequence[ast.Name]) -> list[Column]:
+    def _columns(self, table: Relation, names: Sequence[ast.Name], within: Sequence[ast.Name] = ()) -> list[Column]:
+        """Only the names that `within` compares may be of shapes."""
         known = {column.name: column for column in table.columns}
         for name in names:
             if name.text not in known:
@@ -57,6 +58,10 @@ class _Checker:
                 self._context.error(
                     "unknown-column", f"`{table.name}` has no column `{name.text}`", name.span, hint=hint
                 )
+            elif known[name.text].type.is_shape and not known[name.text].type.array:
+                if not any(name is each for each in within):
+                    hint = f"left of `->`, write it like `{name.text} within 500 m`"
+                    raise self._wrong("type-mismatch", "a quality rule takes a shape only with `within`", name, hint)
             elif not known[name.text].type.is_comparable:
                 raise self._wrong(
                     "type-mismatch", f"a quality rule cannot take {known[name.text].type}", name, "declare it as text"
@@ -79,16 +84,31 @@ class _Checker:
 
     def _reach(self, pattern: ast.Pattern, column: Column) -> float:
         assert pattern.value
+        if column.type.is_shape:
+            return self._distance(pattern.value, column)
         reach = self._number(pattern.value)
         if column.type not in (INT, FLOAT, DATE, TIMESTAMP, NULL) or reach is None or reach < 0:
             hint = "write it like `year within 2`, on a number or, counting in days, a date"
             raise self._wrong("bad-pattern", f"`within` cannot take this on a column of {column.type}", pattern, hint)
         return reach
 
+    def _distance(self, node: ast.Node, column: Column) -> float:
+        value = Scope(self._context).expression(node)
+        if value.type == NULL:
+            raise _Wrong
+        number = value.value if isinstance(value, Const) and types.is_measure(value.type) else None
+        if not isinstance(number, int | float) or number < 0:
+            raise self._wrong("bad-pattern", "this is not a plain length", node, "write it like `at within 500 m`")
+        if (value.type == LENGTH) != bool(column.type.crs):
+            types.mixed_lengths(node.span, self._context)
+            raise _Wrong
+        return float(number)
+
     def dependency(self, rule: ast.Dependency) -> list[QualityRule]:
         table = self._table(rule.table)
         patterns = (*rule.left, *rule.right)
-        columns = self._columns(table, [pattern.name for pattern in patterns])
+        within = [pattern.name for pattern in rule.left if pattern.operator == "within"]
+        columns = self._columns(table, [pattern.name for pattern in patterns], within)
         comparisons, targets = [], []
         constants: list[tuple[Ref, Const]] = []
         values: list[tuple[Ref, Const]] = []
@@ -113,12 +133,14 @@ class _Checker:
 
     def _paired(self, left: ast.Columns, right: ast.Columns, where: ast.Node) -> list[tuple[Ref, Ref]]:
         tables = self._table(left.table), self._table(right.table)
-        ours, theirs = self._columns(tables[0], left.names), self._columns(tables[1], right.names)
+        within = (*left.names, *right.names) if isinstance(where, ast.Comparison) and where.operator == "within" else ()
+        ours, theirs = self._columns(tables[0], left.names, within), self._columns(tables[1], right.names, within)
         if len(ours) != len(theirs):
             message = f"one side has {len(ours)} columns and the other {len(theirs)}"
             raise self._wrong("arity", message, where, "list the columns that correspond, in the same order")
         for one, other in zip(ours, theirs, strict=True):
-            if one.type != other.type and NULL not in (one.type, other.type):
+            on_one_map = one.type.is_shape and other.type.is_shape and one.type.crs == other.type.crs
+            if one.type != other.type and not on_one_map and NULL not in (one.type, other.type):
                 message = f"`{one.name}` is {one.type}, but `{other.name}` is {other.type}"
                 raise self._wrong("type-mismatch", message, where, "declare both with one type")
         return [(Ref(tables[0].name, a.name), Ref(tables[1].name, b.name)) for a, b in zip(ours, theirs, strict=True)]
@@ -130,9 +152,8 @@ class _Checker:
         pairs = self._paired(node.left, node.right, node)
         amount = self._number(node.amount) if node.amount else None
         if node.operator == "within":
-            for name, column in zip(
-                node.left.names, self._columns(self._table(node.left.table), node.left.names), strict=True
-            ):
+            names = node.left.names
+            for name, column in zip(names, self._columns(self._table(node.left.table), names, names), strict=True):
                 amount = self._reach(ast.Pattern(node.span, name, "within", node.amount), column)
         elif node.amount and not (amount and 0 < amount <= 1):
             raise self._wrong("bad-pattern", "the floor of `~` is above 0 and at most 1", node.amount, "write `~(0.9)`")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,9 @@ from smln.arrays import Bools, Floats, Ints
 from smln.errors import Origin
 from smln.graph.problem import Terms
 from smln.quality import Operator, Strength
+
+if TYPE_CHECKING:
+    from smln.space.joins.spots import Spots
 
 NULL = -1
 UNSEEN = -2  # the state of a cell whose true value is none of those on offer; it is never written
@@ -25,6 +28,16 @@ class Dictionary:
     texts: NDArray[np.object_]
     fits: Bools  # False for a cell that does not fit its type: it may be repaired, but is never a candidate
     numbers: Floats | None  # for numbers, dates (in days) and timestamps (in days too); NaN where it does not fit
+    spots: Spots | None = None  # for shapes
+
+    def gaps(self, left: Ints, right: Ints) -> Floats:
+        """How far apart these codes are, for `within`; NaN where one does not fit."""
+        if self.spots is None:
+            assert self.numbers is not None
+            return np.abs(self.numbers[left] - self.numbers[right])
+        gaps, known = np.full(len(left), np.nan), self.fits[left] & self.fits[right]
+        gaps[known] = self.spots.distances(left[known], right[known])
+        return gaps
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +84,7 @@ class Comparison:
     left: int
     right: int
     operator: Operator
-    amount: float | None  # the floor of `~` if the rule gives one, or the reach of `within` in `numbers`
+    amount: float | None  # the floor of `~` if the rule gives one, or the reach of `within` in `gaps`
 
 
 @dataclass(frozen=True)

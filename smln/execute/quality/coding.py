@@ -66,7 +66,12 @@ def _dictionary(name: str, type_: Type, cells: Sequence[str], work: Workspace) -
     work.engine.create(name, f"SELECT (row_number() OVER (ORDER BY {order}) - 1)::INTEGER AS code, * FROM ({distinct})")
     number = f", coalesce({_NUMBERS[type_]}, 'nan') AS number" if type_ in _NUMBERS else ""
     found = work.engine.arrays(f"SELECT text, value IS NOT NULL AS fits{number} FROM {quote(name)} ORDER BY code")
-    return Dictionary(found["text"], found["fits"], found.get("number"))
+    spots = None
+    if type_.is_shape:
+        from smln.space.joins.spots import Spots
+
+        spots = Spots(work.engine.arrow(f"SELECT value FROM {quote(name)} ORDER BY code")["value"], type_.crs)
+    return Dictionary(found["text"], found["fits"], found.get("number"), spots)
 
 
 def _content_order(source: Source, columns: Sequence[Ints], work: Workspace) -> Ints:

@@ -18,6 +18,7 @@ from smln.repair.cells import Comparison, Dictionary, Field
 from smln.repair.keys import distinct, found, numbered, packed, unpacked
 from smln.repair.matching.neighbours import MAX_PAIRS, TooManyPairs, neighbours, refuse_if_many
 from smln.repair.matching.similarity import DEFAULT_FLOOR, spellings_of
+from smln.space.joins.places import TooManyPairs as TooManyNear
 
 __all__ = ["Pairs", "TooManyPairs", "matching_pairs"]
 
@@ -74,7 +75,9 @@ def matching_pairs(
     for each in sorted(others, key=lambda c: _passing_share(c, fields[c.left].values, *codes[c])):
         values = fields[each.left].values
         own, other = (
-            _Parts.split(groups, _ranks(values)[column] if each.operator == "within" else column, count)
+            _Parts.split(
+                groups, _ranks(values)[column] if each.operator == "within" and not values.spots else column, count
+            )
             for groups, column in zip((mine, theirs), codes[each], strict=True)
         )
         pairs = _refined(pairs, own, _search(each, values, own, other, pairs))
@@ -87,7 +90,8 @@ def _comparable(columns: Sequence[tuple[Comparison, Field]], rows: Ints) -> Ints
     for comparison, field in columns:
         usable &= field.codes[rows] >= 0
         if comparison.operator == "within":
-            usable[usable] = np.isfinite(_numbers(field.values)[field.codes[rows[usable]]])
+            measurable = field.values.fits if field.values.spots else np.isfinite(_numbers(field.values))
+            usable[usable] = measurable[field.codes[rows[usable]]]
     return np.flatnonzero(usable)
 
 
@@ -97,7 +101,7 @@ def _passing_share(comparison: Comparison, values: Dictionary, left: Ints, right
     if comparison.operator == "~":
         return float(np.mean(spellings_of(values).similarity(a, b) >= _floor(comparison)))
     if comparison.operator == "within":
-        return float(np.mean(np.abs(_numbers(values)[a] - _numbers(values)[b]) <= (comparison.amount or 0)))
+        return float(np.mean(values.gaps(a, b) <= (comparison.amount or 0)))
     return np.inf  # `!=` has no index, so it comes when the fewest pairs are left
 
 
@@ -116,7 +120,7 @@ def _ranks(values: Dictionary) -> Ints:
 
 def _search(comparison: Comparison, values: Dictionary, own: _Parts, other: _Parts, pairs: Pairs) -> _Search:
     if comparison.operator == "within":
-        return _within(comparison.amount or 0, values, own, other)
+        return (_nearby if values.spots else _within)(comparison.amount or 0, values, own, other)
     direct = int(own.sizes(pairs.left) @ other.sizes(pairs.right))
     if comparison.operator == "~":
         return _similar(_floor(comparison), values, own, other, direct)
@@ -142,6 +146,27 @@ def _within(reach: float, values: Dictionary, own: _Parts, other: _Parts) -> _Se
         refuse_if_many(int((ends - firsts).sum()))
         for at, partners in _batches(firsts, ends - firsts):
             yield Pairs(at, partners, np.ones(len(at)))
+
+    return search
+
+
+def _nearby(reach: float, values: Dictionary, own: _Parts, other: _Parts) -> _Search:
+    """Shapes go to a spatial index, unless the groups leave few pairs to measure."""
+
+    def search(parts: Ints, groups: Ints) -> Iterator[Pairs]:
+        assert values.spots
+        sizes = other.sizes(groups)
+        if sizes.sum() <= _DIRECT_PAIRS + len(parts):
+            for at, partners in _batches(other.starts[groups], sizes):
+                close = values.gaps(own.values[parts[at]], other.values[partners]) <= reach
+                yield Pairs(at[close], partners[close], np.ones(close.sum()))
+            return
+        theirs = other.values, unpacked(other.keys)[0]
+        try:
+            near = values.spots.within(reach, (own.values[parts], groups), theirs, MAX_PAIRS)
+        except TooManyNear as refusal:
+            raise TooManyPairs(round(refusal.estimate)) from None
+        yield Pairs(near.left, near.right, np.ones(len(near.left)))
 
     return search
 
