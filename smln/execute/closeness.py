@@ -34,7 +34,7 @@ def _mean_distances(atoms: list[Ints], count: int, maps: list[Floats]) -> Floats
             distances = np.linalg.norm(points[left] - points[right], axis=1)
             totals += np.nan_to_num(distances)
             pairs += ~np.isnan(distances)
-    return np.divide(totals, pairs, out=np.full(count, np.nan), where=pairs > 0)
+    return np.where(pairs > 0, totals / np.maximum(pairs, 1), np.nan)
 
 
 def _inverses(rule: Rule, distances: Floats) -> Floats:

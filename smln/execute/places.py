@@ -38,7 +38,8 @@ def places_of(placement: Placement, work: Workspace) -> Places:
     of_variable = np.full(len(placement.offsets) - 1, -1)
     of_variable[placement.variable_of(placement.true_slots[found["$row"]])] = found["place"]
     firsts = np.unique(found["place"], return_index=True)[1]
-    coordinates, shapes = embed(found["x"][firsts], found["y"][firsts], crs), None
+    coordinates: Floats = embed(found["x"][firsts], found["y"][firsts], crs)
+    shapes = None
     if found["wide"].any():
         from smln.space.values import to_shapes
 
@@ -54,4 +55,4 @@ def _middles(shapes: Any, crs: str | None) -> Floats:
 
     corners, owner = shapely.get_coordinates(shapes, return_index=True)
     points, firsts = embed(corners[:, 0], corners[:, 1], crs), np.searchsorted(owner, np.arange(len(shapes)))
-    return np.asarray(np.minimum.reduceat(points, firsts) + np.maximum.reduceat(points, firsts)) / 2
+    return np.asarray((np.minimum.reduceat(points, firsts) + np.maximum.reduceat(points, firsts)) / 2)

@@ -36,6 +36,7 @@ class Lowered:
     weights: dict[tuple[str, ...], float]
     learned: bool
     fitted: Fitted
+    blind: tuple[Rule, ...] = ()  # in place of `trial`, for learning the rules that join labelled variables
 
     @property
     def trial(self) -> list[Rule]:
@@ -79,9 +80,9 @@ def _beliefs(stage: Grounded, own: slice, work: Workspace) -> Floats:
     return reduction.expand(answer.solution.values)[own]
 
 
-def _informed(graph: FactorGraph, field: Field, own: slice) -> Bools:
-    """The variables of which a rule says more than it says of all."""
-    informed = np.zeros(len(field.places), bool)
+def _informed(graph: FactorGraph, field: Field, own: slice) -> tuple[Bools, Bools]:
+    """The variables of which a rule says more than it says of all, and those that a rule joins to others."""
+    informed, coupled = np.zeros((2, len(field.places)), bool)
     for rule in graph.rules:
         scores, joined = np.zeros(len(graph.allowed)), np.zeros(len(graph.allowed), bool)
         scales = np.ones(len(rule.block)) if rule.hard or not len(rule.block) else rule.scales()
@@ -95,7 +96,8 @@ def _informed(graph: FactorGraph, field: Field, own: slice) -> Bools:
         usual[field.classes] = scores[own]
         if joined[own].any() or (scores[own] != usual[field.classes]).any():
             informed |= np.logical_or.reduceat(joined[own] | (scores[own] != 0), field.starts[:-1])
-    return informed
+            coupled |= np.logical_or.reduceat(joined[own], field.starts[:-1])
+    return informed, coupled
 
 
 def _known(placement: Placement, stage: Grounded, work: Workspace) -> tuple[Known, list[str]]:
@@ -104,7 +106,7 @@ def _known(placement: Placement, stage: Grounded, work: Workspace) -> tuple[Know
     field = Field(places.coordinates, places.shapes, places.of_variable, starts, classes, len(names))
     chosen = stage.evidence.allowed[own]
     labelled = (np.add.reduceat(chosen, starts[:-1], dtype=np.int64) == 1) & (field.sizes > 1)
-    return Known(field, labelled, chosen, _informed(stage.graph, field, own), _beliefs(stage, own, work)), names
+    return Known(field, labelled, chosen, *_informed(stage.graph, field, own), _beliefs(stage, own, work)), names
 
 
 def _saved(pull: Pull, names: list[str], origin: Origin) -> Fitted:
@@ -138,6 +140,11 @@ def _learned(around: Surroundings, placement: Placement) -> Pull:
         raise InputError(Diagnostic("no-evidence", message, (options.origin.span,), hint)) from None
 
 
+def _factors(scores: Floats, placement: Placement, origin: Origin) -> Rule:
+    features = scores if placement.relation.categorical else scores[1::2] - scores[::2]
+    return Rule(origin, FormulaBlock(0, (placement.true_slots,)), np.ones(1), features=features)
+
+
 def lower_spatial(placement: Placement, stage: Grounded, work: Workspace) -> Lowered:
     """`stage` has the weights that its rules have without the pull."""
     relation = placement.relation
@@ -147,14 +154,22 @@ def lower_spatial(placement: Placement, stage: Grounded, work: Workspace) -> Low
     if options.touching and known.field.shapes is None and len(known.field.coordinates):
         message = f"`@spatial(touching)` needs shapes that can touch, but `{relation.name}` has only points"
         raise InputError(Diagnostic("bad-spatial", message, (options.origin.span,), "give `neighbours` or `radius`"))
-    around = Surroundings(known, options, " m" * bool(location.type.crs), work.settings.threads)
+    around = Surroundings(known, options, bool(location.type.crs), work.settings.threads)
     if work.model is None:
         pull = _learned(around, placement)
     else:
         with reading_model(options.origin, work):
             pull = _restored(work.model[options.origin.signature], names)
             around.readable(pull)
-    weights, scores = around.readable(pull), around.scores(pull)
-    scores = scores if relation.categorical else scores[1::2] - scores[::2]
-    rule = Rule(options.origin, FormulaBlock(0, (placement.true_slots,)), np.ones(1), features=scores)
-    return Lowered(rule, weights, options.weight is None, _saved(pull, names, options.origin))
+    rule = _factors(around.scores(pull), placement, options.origin)
+    lowered = Lowered(rule, around.readable(pull), options.weight is None, _saved(pull, names, options.origin))
+    exposed = known.labelled & known.coupled
+    if work.model is not None or not exposed.any():
+        return lowered
+    # A label draws its neighbours, and a rule that joins them to it would seem to predict it. So half of such labels
+    # draw nothing and are learned from, and the other half are only given.
+    held = exposed & (np.random.default_rng([work.settings.seed, 4]).random(len(exposed)) < 0.5)
+    blind = _factors(around.without(held).scores(pull), placement, options.origin)
+    given = placement.offsets[0] + np.flatnonzero(known.chosen & np.repeat(exposed & ~held, known.field.sizes))
+    pins = Rule(options.origin, FormulaBlock(0, (given.astype(np.int32),)), np.zeros(0), keys=(), hard=True)
+    return replace(lowered, blind=(*replace(lowered, rule=blind).trial, pins))

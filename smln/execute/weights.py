@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from smln.errors import Diagnostic, InputError, Origin
 from smln.execute.infer import explaining_failure
@@ -14,6 +16,9 @@ from smln.execute.variables import Placement
 from smln.execute.workspace import Workspace
 from smln.graph.blocks import Rule
 from smln.io.model import Fitted, Model, read_model
+
+if TYPE_CHECKING:
+    from smln.execute.spatial import Lowered
 
 
 def load_model(path: Path, learned: Iterable[Origin]) -> Model:
@@ -76,16 +81,41 @@ def _with_pulls(stage: Grounded, placements: list[Placement], work: Workspace) -
     del work.warnings[warned:]  # these weights are not the final ones
     with work.timing("spatial", "Listening to the neighbours"):
         pulls = [lower_spatial(each, alone, work) for each in placements]
-    count = len(stage.graph.rules)
-    trials = [rule for pull in pulls for rule in pull.trial] if work.model is None else []
-    # The labels appear in one another's features, so the usual standard errors would not hold.
-    rules = _weighted(_with_rules(stage, [*stage.graph.rules, *trials]), work.model, work, errors=False).graph.rules
-    strengths = {rule.origin: 1 + rule.weights[0] for rule in rules[count:] if rule.learned}
+    if work.model is None:
+        rules, strengths = _beside(stage, pulls, work)
+    else:
+        rules, strengths = list(_weighted(stage, work.model, work, errors=False).graph.rules), {}
     pulls = [pull.at(strengths.get(pull.rule.origin, 1.0)) for pull in pulls]
     for pull in pulls:
         work.fitted[pull.rule.origin.signature] = pull.fitted
     work.fitted[first.origin.signature] = enclosing(pulls[0].fitted, alone.graph.rules)
-    return _with_rules(stage, [*rules[:count], *(rule for pull in pulls for rule in pull.rules)])
+    return _with_rules(stage, [*rules, *(rule for pull in pulls for rule in pull.rules)])
+
+
+def _beside(stage: Grounded, pulls: list[Lowered], work: Workspace) -> tuple[list[Rule], dict[Origin, float]]:
+    """The stage's rules as learned with the pulls, and the pulls' strengths."""
+    own, trials = stage.graph.rules, [rule for pull in pulls for rule in pull.trial]
+
+    def learned(rules: list[Rule]) -> list[Rule]:
+        # The labels appear in one another's features, so the usual standard errors would not hold.
+        found = _weighted(_with_rules(stage, rules), None, work, errors=False).graph.rules
+        return [*found[: len(own)], *(rule for rule in found[len(own) :] if not rule.hard)]
+
+    rules, settled, warned = [*own, *trials], {}, len(work.warnings)
+    if any(pull.blind for pull in pulls):
+        with suppress(InputError):  # half of very few labels may bear on nothing
+            blind = learned([*own, *(rule for pull in pulls for rule in pull.blind or pull.trial)])
+            settled = {index: rule for index, rule in enumerate(blind) if rule.learned and _is_exposed(rule)}
+        del work.warnings[warned:]
+    for index, rule in settled.items():
+        rules[index] = replace(rules[index], weights=rule.weights, learned=False)
+    rules = [settled.get(index, rule) for index, rule in enumerate(learned(rules))]
+    return rules[: len(own)], {rule.origin: 1 + rule.weights[0] for rule in rules[len(own) :] if rule.learned}
+
+
+def _is_exposed(rule: Rule) -> bool:
+    """Whether it is a pull's strength, or joins variables: the weights that a label's echo would inflate."""
+    return bool(rule.deviation) or any(terms.arity > 1 for terms in rule.block.terms())
 
 
 def _learned(stage: Grounded, work: Workspace, errors: bool) -> list[Rule]:

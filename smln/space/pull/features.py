@@ -52,6 +52,11 @@ class Term:
     deviation: float
 
 
+def show_length(length: float, metres: bool) -> str:
+    value, unit = (length / 1000, " km") if metres and length >= 1000 else (length, " m" * metres)
+    return np.format_float_positional(value, 3, fractional=False, trim="-") + unit
+
+
 def _kriged(sources: Sources, near: Neighbours, spacing: float, rates: Floats, most: int) -> Iterator[Floats]:
     """Simple kriging on the nearest sites. Unlike an average, it counts a cluster once and follows a trend."""
     counts = np.diff(near.starts)
@@ -80,17 +85,18 @@ class Features:
     rates: Floats  # of each class among the labels
     spacing: float | None
     kriging: bool
-    unit: str
+    metres: bool  # or else lengths have no unit
 
     def _named(self, kind: str, length: float) -> str:
-        return kind if np.isinf(length) else f"{kind} at range {length:.4g}{self.unit}" if length else f"{kind} here"
+        if np.isinf(length):
+            return kind
+        return f"{kind} at range {show_length(length, self.metres)}" if length else f"{kind} here"
 
     @property
     def terms(self) -> list[Term]:
         """Their weights' means, followed with a spacing by half of far less near; and last the overall rates."""
-        mean = max(0.12, 0.7 / len(self.labels.ranges))
-        # A wider prior for a lone range, which must carry all the strength.
-        terms = [Term((self._named("labels", each),), mean, 1.2 * mean) for each in self.labels.ranges]
+        mean = 0.72 / np.count_nonzero(self.labels.ranges)  # the ranges share one strength
+        terms = [Term((self._named("labels", r),), mean, 1.2 * mean if r else 2) for r in self.labels.ranges]
         if self.kriging and self.spacing:
             terms += [Term((self._named("kriging", each * self.spacing),), 0, 0.35) for each, _ in _KRIGING]
         terms += [Term((self._named("beliefs", each),), 0, 0.5) for each in self.beliefs.ranges] if self.beliefs else []

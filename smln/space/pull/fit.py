@@ -64,6 +64,8 @@ def fit_weights(features: Features, chosen: Bools, scores: Floats, threads: int)
         gaps = (np.resize(np.roll(_GAPS, turn), len(variables)) * features.spacing for turn in range(rounds))
         # On a lattice many distances equal a gap, and rounding must not decide which are hidden.
         tables = tables * rounds + [rows_in(each * (1 + 1e-6)) for each in gaps]
+    if 0 in features.labels.ranges:  # a place that is asked about need not share its labels' repeats
+        tables += [rows_in(np.zeros(len(variables)))] * rounds
     slots, terms = np.tile(field.slots_of(variables), len(tables)), features.terms
     table = np.column_stack([np.concatenate(tables), scores[slots]])
     means = np.array([*(term.mean for term in terms), 1])

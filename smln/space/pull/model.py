@@ -10,7 +10,7 @@ import numpy as np
 
 from smln.arrays import Bools, Floats, Ints
 from smln.check.typed import Spatial
-from smln.space.pull.features import Features, Voice
+from smln.space.pull.features import Features, Voice, show_length
 from smln.space.pull.fit import agreement, best_range, fit_weights, in_batches
 from smln.space.pull.sources import Field, Reach, Sources
 
@@ -33,6 +33,7 @@ class Known:
     labelled: Bools  # of each variable
     chosen: Bools  # of each slot
     informed: Bools  # of each variable: whether another rule says something of it in particular
+    coupled: Bools  # of each variable: whether a rule joins it to another
     beliefs: Floats  # of each slot
 
 
@@ -51,13 +52,18 @@ class Pull:
 class Surroundings:
     """Learns a `Pull`, and applies one."""
 
-    def __init__(self, known: Known, options: Spatial, unit: str, threads: int) -> None:
-        self._known, self._options, self._unit, self._threads = known, options, unit, threads
+    def __init__(self, known: Known, options: Spatial, metres: bool, threads: int) -> None:
+        self._known, self._options, self._metres, self._threads = known, options, metres, threads
         self.labels = Sources(known.field, known.labelled, known.chosen * 1.0)
         # Learned weights treat labelled and unknown neighbours alike, so that labels are fair examples for the rest.
         speaking = known.informed if options.weight is None else known.informed & ~known.labelled
         self._beliefs = Sources(known.field, speaking, known.beliefs)
         self._decays = options.decay != "none" and bool(options.decay or options.range or not options.touching)
+
+    def without(self, variables: Bools) -> Surroundings:
+        """The same with these variables' labels hidden."""
+        known = replace(self._known, labelled=self._known.labelled & ~variables)
+        return Surroundings(known, self._options, self._metres, self._threads)
 
     def _voice(self, sources: Sources, most: int, ranges: Sequence[float]) -> Voice:
         options = self._options
@@ -76,7 +82,7 @@ class Surroundings:
         beliefs = self._voice(self._beliefs, pull.neighbours // 2, self._ranges(pull.spacing, _BELIEF_RANGES))
         spacing = None if options.touching else pull.spacing
         kriging = not (options.decay or options.range)
-        return Features(labels, beliefs if pull.informed else None, pull.rates, spacing, kriging, self._unit)
+        return Features(labels, beliefs if pull.informed else None, pull.rates, spacing, kriging, self._metres)
 
     def _plain(self, pull: Pull, ranges: Sequence[float]) -> list[Voice]:
         return [self._voice(sources, pull.neighbours, ranges) for sources in (self.labels, self._beliefs)]
@@ -105,7 +111,7 @@ class Surroundings:
             features = self._features(pull)
             return features.readable(pull.weights.reshape(len(features.terms)))
         length = pull.weights.item()
-        return {(f"range {length:.4g}{self._unit}",) if math.isfinite(length) else (): self._options.weight}
+        return {(f"range {show_length(length, self._metres)}",) if math.isfinite(length) else (): self._options.weight}
 
     def scores(self, pull: Pull) -> Floats:
         """For each slot. A label has no part in its own variable's score."""

@@ -95,7 +95,7 @@ class Sources:
     @property
     def totals(self) -> Floats:
         """The votes for each class."""
-        return np.bincount(self.field.classes, self._shares, self.field.class_count)
+        return np.bincount(self.field.classes, self._shares, self.field.class_count).astype(np.float64)
 
     def spacing(self) -> float | None:
         """The median distance from a site to the third nearest; None unless two sites lie apart."""
