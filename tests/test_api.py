@@ -98,7 +98,7 @@ def test_a_missing_result_is_explained():
 def test_a_closed_result_says_so():
     with smln.run(PROGRAM, INPUTS, threads=None, seed=None) as result:
         table = result["Heads"]
-    with pytest.raises(smln.InputError, match="closed"):
+    with pytest.raises(smln.InputError, match="closed-result"):
         table.rows()
 
 

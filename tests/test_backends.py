@@ -217,5 +217,5 @@ def test_a_backend_is_found_by_entry_point(installed):
 
 
 def test_a_broken_entry_point_is_named(installed):
-    with pytest.raises(InputError, match="flat_backend:Lost"):
+    with pytest.raises(InputError, match=r"broken-backend.*flat_backend:Lost"):
         load_backend("lost")

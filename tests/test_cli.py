@@ -286,3 +286,10 @@ def test_completion_scripts(shell):
 def test_completion(typed, offered):
     done = smln(_SMLN_COMPLETE="bash_complete", COMP_WORDS=f"smln {typed}", COMP_CWORD=str(len(typed.split())))
     assert f"plain,{offered}" in done.stdout.split()
+
+
+def test_an_example_is_copied_only_where_it_can_be(tmp_path):
+    assert "unknown-example" in smln("examples", "smoker", status=2, cwd=tmp_path).stderr
+    smln("examples", "smokers", cwd=tmp_path)
+    assert "file-exists" in smln("examples", "smokers", status=2, cwd=tmp_path).stderr
+    assert "cannot-write" in smln("examples", "smokers", "smokers/smokers.ddl/inside", status=2, cwd=tmp_path).stderr

@@ -100,3 +100,9 @@ def test_a_program_that_is_too_long_is_refused(tmp_path):
     (path := tmp_path / "long.ddl").write_text("#" * (MAX_PROGRAM_BYTES + 1))
     with pytest.raises(smln.ProgramError, match="larger than"):
         smln.compile(path)
+
+
+def test_a_named_backend_that_cannot_answer_says_why():
+    dense = "N(n) :- n = unnest(range(0, 60)).\nUp?(n int).\n@weight(0.01) Up(a) = Up(b) :- N(a), N(b), a < b."
+    with pytest.raises(smln.NoAnswerError, match=r"unsolved.*60"):
+        smln.run(dense, backend="exact")

@@ -107,7 +107,7 @@ def test_a_huge_join_is_refused(operator):
 
 
 def test_the_refusal_names_the_rule():
-    with pytest.raises(NoAnswerError, match=r"same\.ddl:1 pairs too many rows"):
+    with pytest.raises(NoAnswerError, match=r"too-many-pairs.*same\.ddl:1 pairs too many rows"):
         matched(["x"], {"x": ["a"] * 20_000}, strength=Strength(weight=1))
 
 

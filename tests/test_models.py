@@ -3,12 +3,14 @@
 import json
 import math
 import zipfile
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import smln
 from smln.evaluation import metrics
+from smln.learn import learner
 
 PROGRAM = """
 Item(id int, colour text, size float, good bool, part text).
@@ -120,3 +122,9 @@ def test_metrics_on_known_rows():
     found = metrics.classification(probabilities, probabilities > 0.5, truth, None)
     log_loss = -np.log([0.9, 0.6, 0.4, 0.8]).mean()
     assert found == pytest.approx({"labels": 4, "accuracy": 0.75, "f1": 0.8, "auc": 0.875, "log_loss": log_loss})
+
+
+def test_learning_that_is_cut_short_is_reported(monkeypatch):
+    learn = learner.learn
+    monkeypatch.setattr(learner, "learn", lambda *arguments: replace(learn(*arguments), converged=False))
+    assert [warning.code for warning in smln.run(PROGRAM, items()).warnings] == ["learning-unfinished"]

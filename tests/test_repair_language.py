@@ -244,7 +244,7 @@ def test_a_negated_atom_is_checked_against_the_repaired_table():
 
 
 def test_a_hard_denial_that_no_value_can_meet_has_no_answer():
-    with pytest.raises(smln.NoAnswerError, match="positive"):
+    with pytest.raises(smln.NoAnswerError, match=r"contradiction.*positive"):
         smln.run(TAX + "positive: @hard deny Tax(rate: r), r < 0.", {"Tax": [(1, "a", 1, -2.0)]})
 
 
