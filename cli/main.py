@@ -13,7 +13,7 @@ import smln
 from smln.cli.display import show_diagnostics
 from smln.errors import SmlnError, did_you_mean
 
-_COMMANDS = ("run", "check", "audit", "eval", "compile", "init", "examples", "completion")
+_COMMANDS = ("run", "check", "audit", "eval", "compile", "init", "new", "examples", "completion")
 _INTERRUPTED = 130
 
 
