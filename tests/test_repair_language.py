@@ -1,6 +1,7 @@
 """Section by section, what quality rules do to files."""
 
 import csv
+import datetime
 import itertools
 
 import pytest
@@ -343,3 +344,9 @@ def test_a_false_rule_is_named_and_repairs_nothing():
 def test_an_audit_needs_a_quality_rule():
     with pytest.raises(smln.InputError, match="no-quality-rules"):
         smln.audit(SHOP, {"Shop": shops()})
+
+
+def test_a_table_from_python_keeps_its_types():
+    rows = [(1, "a", 1.5, True, datetime.date(2024, 3, 1)), (2, "a", None, None, None)]
+    result = smln.run("T(@key id int, g text, f float, b bool, d date).\nfd T[g] -> [f, b, d].", {"T": rows})
+    assert [tuple(row.values()) for row in result["T"]] == [rows[0], (2, *rows[0][1:])]

@@ -90,11 +90,11 @@ class DuckDB:
         with _translating_errors(self._refusals):
             return self._connection.sql(query).to_arrow_table()
 
-    def put(self, table: str, data: Mapping[str, NDArray[Any]] | Any) -> None:
+    def put(self, table: str, data: Mapping[str, NDArray[Any]] | Any, *, append: bool = False) -> None:
         with _translating_errors(self._refusals):
             self._connection.register("$incoming", data)
         try:
-            self.create(table, 'SELECT * FROM "$incoming"')
+            (self.insert if append else self.create)(table, 'SELECT * FROM "$incoming"')
         finally:
             self._connection.unregister("$incoming")
 

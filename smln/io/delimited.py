@@ -48,8 +48,11 @@ def locate(path: Path, names: Sequence[str], options: ReadOptions) -> Sheet:
         is_plain = encoding == _UTF8
         with _long_cells():
             for above, row in enumerate(csv.reader(lines, delimiter=separator, skipinitialspace=True)):
-                found = len(wanted.intersection(map(loose, row)))
-                score = (found, -above, len(row)) if found else (0, min(sum(map(bool, row)), 2), -above)
+                found, filled = len(wanted.intersection(map(loose, row))), sum(map(bool, row))
+                # Where no name helps, a row that is mostly empty is a title.
+                score = (
+                    (found, -above, len(row)) if found else (0, min(filled, 2) + (2 <= filled > len(row) / 2), -above)
+                )
                 if "".join(row).strip() and (best is None or score > best[0]):
                     best = score, Sheet(path, encoding, separator, above, tuple(row), is_plain)
                 if best and wanted and best[0][0] == len(wanted) and above >= best[1].rows_above:

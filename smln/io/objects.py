@@ -17,6 +17,8 @@ from smln.io.cells import Cells, file_literal, input_error, match_columns, shown
 from smln.schema import literal
 from smln.space.frames import crs_name
 
+_OWN_TYPES: dict[type, str] = {float: "DOUBLE", bool: "BOOLEAN", datetime.date: "DATE"}
+
 
 def typed_cells(engine: Engine, origin: str, source: str, header: Sequence[str] | None = None) -> Cells:
     """The cells of a table or table function."""
@@ -113,8 +115,20 @@ def _store_columns(engine: Engine, origin: str, names: Sequence[str], columns: S
         return
     # JSON carries mixed values unchanged, and needs no pyarrow.
     texts = [literal(_json_column(origin, name, column)) for name, column in zip(names, columns, strict=True)]
-    selected = [f"unnest(json_extract_string({text}, '$[*]')) AS c{i}" for i, text in enumerate(texts)]
+    selected = [
+        f"unnest(json_extract_string({text}, '$[*]'))::{_own_type(column)} AS c{position}"
+        for position, (text, column) in enumerate(zip(texts, columns, strict=True))
+    ]
     engine.create("$objects", f"SELECT {', '.join(selected)}")
+
+
+def _own_type(column: Any) -> str:
+    """A column of one plain Python type keeps it, so that a repaired table comes back as it went in."""
+    values = column.tolist() if _is_numeric_array(column) else column
+    kinds = set(map(type, values)) - {type(None)}
+    if kinds == {int} and all(-(2**63) <= value < 2**63 for value in values if value is not None):
+        return "BIGINT"
+    return _OWN_TYPES.get(kinds.pop(), "VARCHAR") if len(kinds) == 1 else "VARCHAR"
 
 
 def _is_numeric_array(column: Any) -> bool:
