@@ -154,6 +154,8 @@ def test_few_labels_and_null_places():
     one = sites([(0, 0), (1, 0), (50, 0)], [True, None, None])
     assert "labels at fewer than two places" in refusal(program(), one)
     assert (np.diff(answers(program("@spatial(range = 2)"), one)) < 0).all()
+    assert (np.diff(answers(program("@spatial(radius = 2)"), one)) < 0).all()
+    assert "too large" in refusal(program(), sites([(0, 0), (1e200, 0)], [True, False]))
     assert "has a strength to learn" in refusal(program(), sites(POINTS, TRUTH, True))
     assert not len(answers(program(), {"Site": MAP["Site"][:0]}))
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from smln.arrays import Floats, Ints
+from smln.errors import Diagnostic, InputError
 from smln.execute.variables import Placement
 from smln.execute.workspace import Workspace
 from smln.lower.core import rows_table
@@ -15,6 +16,7 @@ from smln.schema import quote
 from smln.space.neighbours import embed
 
 _PLACES = "$places"
+_LARGEST = 1e100  # squares of distances must not overflow
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,9 @@ def places_of(placement: Placement, work: Workspace) -> Places:
         shapes = to_shapes(engine.arrow(f'SELECT any_value("at") FROM "{_PLACES}" GROUP BY place ORDER BY place')[0])
         coordinates = _middles(shapes, crs)
     engine.drop(_PLACES)
+    if (largest := np.abs(coordinates).max(initial=0)) > _LARGEST:
+        message = f"`{relation.name}` has a coordinate of {largest:g}, too large to measure distances from"
+        raise InputError(Diagnostic("bad-spatial", message, (relation.span,), "if it marks a gap, make it null"))
     return Places(coordinates, shapes, of_variable)
 
 

@@ -72,6 +72,8 @@ def _weighted(stage: Grounded, model: Model | None, work: Workspace, errors: boo
 
 def _with_pulls(stage: Grounded, placements: list[Placement], work: Workspace) -> Grounded:
     """The rules are learned alone, then each pull beside them, and then the rules again with the pulls' strengths."""
+    from threadpoolctl import threadpool_limits
+
     from smln.execute.spatial import lower_spatial  # imports scipy
 
     first, warned = placements[0].relation.spatial, len(work.warnings)
@@ -79,7 +81,8 @@ def _with_pulls(stage: Grounded, placements: list[Placement], work: Workspace) -
     earlier = None if work.model is None else enclosed(work.model, first.origin, work)
     alone = _weighted(stage, earlier, work, errors=False)
     del work.warnings[warned:]  # these weights are not the final ones
-    with work.timing("spatial", "Listening to the neighbours"):
+    # The work is shared out in batches, and BLAS's own threads would only wait on one another.
+    with work.timing("spatial", "Weighing the neighbours"), threadpool_limits(1, "blas"):
         pulls = [lower_spatial(each, alone, work) for each in placements]
     if work.model is None:
         rules, strengths = _beside(stage, pulls, work)

@@ -90,7 +90,7 @@ class Surroundings:
     def learn(self) -> Pull:
         """Raises `NoSpacing`. Without a fixed weight there must be a label."""
         known, weight, labels = self._known, self._options.weight, self.labels
-        spacing = labels.spacing() or (None if weight is None else self._beliefs.spacing())
+        spacing = labels.spacing() or (None if weight is None else self._beliefs.spacing()) or self._options.radius
         if not spacing and self._decays and not self._options.range:
             raise NoSpacing
         neighbours = int(np.clip(_ALL_NEIGHBOURS // max(len(labels), 1), _LEAST_NEIGHBOURS, _MOST_NEIGHBOURS))
