@@ -1,0 +1,153 @@
+"""From segments to spans, and from spans to the values of fields.
+
+Spans of one label with no word between them form one run. A value is its runs without the separators at their edges,
+joined by a space. So it depends only on which tokens have the label.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from smln.arrays import Bools, Ints
+from smln.jit import inline, kernel
+from smln.text.characters import KIND, SPACE, SYMBOL, UPPER, Texts, kind_of
+from smln.text.keys import mix
+from smln.text.tokens import LEADING, TRAILING
+
+_SEPARATORS = 1 << SPACE | sum(1 << kind_of(mark) for mark in ",;:|")
+_DOT = kind_of(".")
+
+
+class Pieces(NamedTuple):
+    """Placed spans, by row and then in order of place."""
+
+    rows: Ints
+    starts: Ints
+    ends: Ints
+    labels: Ints
+    joined: Bools  # whether it continues the run of the one before
+
+
+class Values(NamedTuple):
+    """As in Arrow, for each label."""
+
+    data: Ints  # UTF-8
+    offsets: Ints  # [label, row]
+
+
+@kernel
+def trimmed(traits: Ints, trims: Bools, label: int, start: int, end: int) -> tuple[int, int]:
+    """Without the punctuation that the examples leave out, unless that is all there is."""
+    first, stop = start, end
+    while first < stop and trims[label, LEADING, traits[first] & KIND]:
+        first += 1
+    while first < stop and trims[label, TRAILING, traits[stop - 1] & KIND]:
+        stop -= 1
+    return (first, stop) if first < stop else (start, end)
+
+
+@kernel
+def stripped(traits: Ints, start: int, end: int) -> tuple[int, int]:
+    """Without separators, unless that is all there is. The last dot of `N.Y.` or of an initial is not one."""
+    first, stop = start, end
+    while first < stop and _SEPARATORS >> (traits[first] & KIND) & 1:
+        first += 1
+    while first < stop:
+        kind = traits[stop - 1] & KIND
+        if kind == _DOT and stop - 2 >= first and traits[stop - 2] & KIND <= UPPER:
+            before = traits[stop - 3] & KIND if stop - 3 >= first else SPACE
+            letter = traits[stop - 2] & KIND
+            if letter != SPACE and (before == _DOT or (letter == UPPER and (before == SPACE or before >= SYMBOL))):
+                break
+        if kind != _DOT and not _SEPARATORS >> kind & 1:
+            break
+        stop -= 1
+    return (first, stop) if first < stop else (start, end)
+
+
+@kernel
+def pieces_of(traits: Ints, trims: Bools, edges: Ints, exact: Bools, starts: Ints, segments: Ints) -> Pieces:
+    """The segments of paths, given each position's (start, end) and whether those must be kept as they are."""
+    count = len(segments)
+    rows, begins, ends = np.empty((count,), np.int64), np.empty((count,), np.int64), np.empty((count,), np.int64)
+    labels, joined = np.empty((count,), np.int64), np.empty((count,), np.bool_)
+    for row in range(len(starts) - 1):
+        for at in range(starts[row], starts[row + 1]):
+            first, last, label = segments[at, 0], segments[at, 1], segments[at, 2]
+            start, end = np.int64(edges[first, 0]), np.int64(edges[last, -1])
+            begins[at], ends[at] = (start, end) if exact[first] else trimmed(traits, trims, label, start, end)
+            rows[at], labels[at] = row, label
+            joined[at] = at > starts[row] and segments[at - 1, 2] == label and segments[at - 1, 1] + 1 == first
+    return Pieces(rows, begins, ends, labels, joined)
+
+
+@kernel
+def _runs(traits: Ints, pieces: Pieces) -> Ints:
+    """[run, row | start | end | label], stripped."""
+    runs, count, start = np.empty((len(pieces.rows), 4), np.int64), 0, 0
+    for at in range(len(pieces.rows)):
+        start = start if pieces.joined[at] else pieces.starts[at]
+        if at + 1 == len(pieces.rows) or not pieces.joined[at + 1]:
+            runs[count, 0], runs[count, 3] = pieces.rows[at], pieces.labels[at]
+            runs[count, 1], runs[count, 2] = stripped(traits, start, pieces.ends[at])
+            count += 1
+    return runs[:count]
+
+
+@inline
+def _extra_bytes(code: int) -> int:
+    return (code >= 0x80) + (code >= 0x800) + (code >= 0x10000)
+
+
+@kernel
+def _encode(codes: Ints, runs: Ints, offsets: Ints) -> Ints:
+    """`offsets` come as zeros. Each value is measured, the sizes are summed, and then it is written."""
+    for run in range(len(runs)):
+        row, label, size = runs[run, 0], runs[run, 3], runs[run, 2] - runs[run, 1]
+        for at in range(runs[run, 1], runs[run, 2]):
+            size += _extra_bytes(codes[np.uint64(at)])
+        offsets[label, row + 1] += size + (offsets[label, row + 1] > 0)
+    place, places = 0, np.empty((len(offsets),), np.int64)
+    for label in range(len(offsets)):
+        places[label] = place
+        for row in range(offsets.shape[1]):
+            place += offsets[label, row]
+            offsets[label, row] = place
+    data = np.empty((place,), np.uint8)
+    for run in range(len(runs)):
+        label = runs[run, 3]
+        place = places[label]
+        if place > offsets[label, runs[run, 0]]:
+            data[place] = ord(" ")
+            place += 1
+        for at in range(runs[run, 1], runs[run, 2]):
+            code = codes[np.uint64(at)]
+            extra = _extra_bytes(code)
+            data[np.uint64(place)] = (0xFF80 >> extra | code >> 6 * extra) & 0xFF if extra else code
+            for byte in range(1, extra + 1):
+                data[place + byte] = 0x80 | code >> 6 * (extra - byte) & 0x3F
+            place += extra + 1
+        places[label] = place
+    return data
+
+
+def values_of(texts: Texts, pieces: Pieces, rows: int, labels: int) -> Values:
+    """A value of length 0 is null."""
+    offsets = np.zeros((labels, rows + 1), np.int64)
+    return Values(_encode(texts.codes, _runs(texts.traits, pieces), offsets), offsets)
+
+
+@kernel
+def row_hashes(values: Values, owners: Ints) -> Ints:
+    """Rows are alike if they belong to one text and have the same values."""
+    hashes = np.empty((len(owners),), np.int64)
+    for row in range(len(owners)):
+        state = mix(np.int64(0), owners[row])
+        for label in range(len(values.offsets)):
+            state = mix(state, np.int64(-2))
+            for at in range(values.offsets[label, row], values.offsets[label, row + 1]):
+                state = mix(state, np.int64(values.data[at]))
+        hashes[row] = state
+    return hashes

@@ -1,0 +1,187 @@
+"""The weights that make the examples most probable, under a Gaussian prior."""
+
+from __future__ import annotations
+
+from concurrent.futures import Executor, ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from threadpoolctl import threadpool_limits
+
+from smln.arrays import Floats, Ints, owners, ranges, starts_of
+from smln.backends.semicrf.lanes import padded
+from smln.backends.semicrf.model import END, FREE, INSIDE, START, STRONGEST, Chains, Rules, rules_of
+from smln.backends.semicrf.sums import expectations
+from smln.learn.optimise import minimise
+from smln.text import contexts, words
+from smln.text.data import Spans
+from smln.text.features import Described
+from smln.text.keys import TEMPLATE, numbered
+from smln.text.parameters import Parameters
+from smln.text.scoring import (
+    NEAR_ROLES,
+    OWN_ROLES,
+    ROLES,
+    Found,
+    Units,
+    Weights,
+    blocks,
+    credit_contexts,
+    credit_words,
+    score,
+    singly,
+    table_of,
+    tabulate,
+)
+
+_LENGTHS = 3
+_BLOCK = 2048
+_UNSEEN = -40.0  # the score of a segment whose label no example has
+H = dict(common=20, sd=1.0, moves=2.0, near=0.7, far=0.5, margin=0.0, temp=1.0, tol=1e-3, pre=0.05, edge=1.0, inside=1.0, mb=1.0)
+_DEVIATIONS = np.ones(contexts.USER + 1)
+_REACH = np.full(contexts.USER + 1, OWN_ROLES)
+_REACH[[words.WORD, words.FORM, words.ENDING, words.CLASS]] = ROLES
+_REACH[[words.SHAPE, words.OUTLINE, words.OPENING, words.CLASS_FORM, words.MARKED]] = NEAR_ROLES
+
+
+@dataclass(frozen=True)
+class _Family:
+    """The features of words, or those of contexts, and which weights they have."""
+
+    keys: Ints
+    rows: Found  # the features of each row of the family's table
+    weights: Weights  # their values count how often the examples use them
+    deviations: Floats
+    columns: int
+
+    def table(self, values: Floats) -> Floats:
+        return table_of(self.rows, self.weights._replace(values=values.astype(np.float32)), self.columns)
+
+    def credit(self, table: Floats) -> Floats:
+        values = np.zeros(len(self.deviations), np.float32)
+        tabulate(self.rows, self.weights._replace(values=values), table, True)
+        return values
+
+
+def _family(keys: Ints, rows: Found, counts: Floats, width: int) -> _Family:
+    """A rare feature has weights only for the labels that it was seen with, and a common one for all."""
+    shape = len(counts), len(keys)
+    seen: Any = sparse.csr_array((np.ones(len(rows.features)), *rows), shape).T @ sparse.csr_array(counts)
+    templates, columns, seen = keys >> TEMPLATE, counts.shape[1], seen.tocoo()
+    reach = _REACH[templates] * width
+    common = np.flatnonzero(np.bincount(seen.row, seen.data * (seen.col < width), len(keys)) >= H["common"])
+    near = seen.col < reach[seen.row]
+    used = seen.row[near].astype(np.int64) * columns + seen.col[near]
+    cells = np.union1d(used, ranges(common * columns, reach[common]))
+    values = np.zeros(len(cells))
+    values[np.searchsorted(cells, used)] = seen.data[near]
+    features, slots = np.divmod(cells, columns)
+    weights = Weights(starts_of(np.bincount(features, minlength=len(keys))), slots.astype(np.int32), values)
+    i, e, n, f = H["inside"], H["edge"], H["near"], H["far"]
+    by_role = H["sd"] * np.array([i, e, e, n * i, n * e, n * i, n * e, f * i, f * i])
+    return _Family(keys, rows, weights, _DEVIATIONS[templates[features]] * by_role[slots // width], columns)
+
+
+def _segments(spans: Spans, starts: Ints, none: int, limit: int | None) -> tuple[Ints, Ints, Ints]:
+    """The (first, last, label) of segments that cover all tokens. A span over the limit becomes several."""
+    sizes, labels = spans.ends - spans.starts, np.full(starts[-1], none)
+    inside = ranges(spans.starts, sizes)
+    labels[inside] = spans.labels[owners(sizes)]
+    begins = labels == none
+    begins[inside] = (inside - spans.starts[owners(sizes)]) % min(limit or len(labels), len(labels)) == 0
+    firsts = np.flatnonzero(begins)
+    return firsts, np.append(firsts, len(labels))[1:] - 1, labels[firsts]
+
+
+class _Likelihood:
+    """The weights lie end to end: those of words, of contexts, of moves and of lengths."""
+
+    def __init__(self, examples: Described, spans: Spans, labels: int, limit: int | None, pool: Executor) -> None:
+        self._starts, self._labels, self._limit, self._pool = examples.tokens.starts, labels, limit, pool
+        width, word_keys, context_keys = padded(labels), examples.words.features, examples.contexts
+        word_firsts, word_features = numbered(word_keys.keys)
+        context_firsts, context_features = numbered(context_keys.keys)
+        self._units = Units(examples.words.numbers, Found(context_features, context_keys.starts))
+        self._shapes = (len(examples.words.facts), ROLES * width), (len(context_firsts), OWN_ROLES * width)
+        firsts, lasts, kinds = _segments(spans, self._starts, labels - 1, limit)
+        self._amounts = np.zeros((self._starts[-1], 3, width), np.float32)
+        self._amounts[np.arange(self._starts[-1]), INSIDE, np.repeat(kinds, lasts - firsts + 1)] = 1
+        self._amounts[firsts, START, kinds] = self._amounts[lasts, END, kinds] = 1
+        self._right = np.flatnonzero(self._amounts)
+        self._bonus = np.where(self._right // width % 3 == INSIDE, H["margin"], H["margin"] * H["mb"]).astype(np.float32)
+        self._families = (
+            _family(word_keys.keys[word_firsts], Found(word_features, word_keys.starts), self._credit(0), width),
+            _family(context_keys.keys[context_firsts], singly(len(context_firsts)), self._credit(1), width),
+        )
+        moves, lengths = np.zeros((labels + 1, labels + 1)), np.zeros((_LENGTHS, labels))
+        np.add.at(moves, (np.where(np.isin(firsts, self._starts), -1, np.roll(kinds, 1)), kinds), 1)
+        np.add.at(moves, (kinds[np.isin(lasts + 1, self._starts)], -1), 1)
+        np.add.at(lengths, (np.minimum(lasts - firsts, _LENGTHS - 1), kinds), 1)
+        self._unseen = _UNSEEN * np.append(lengths.sum(0)[:-1] == 0, False)
+        self._counts = np.concatenate([*(each.weights.values for each in self._families), moves, lengths], axis=None)
+        shared = np.full(moves.size + lengths.size, H["moves"])
+        deviations = np.concatenate([*(each.deviations for each in self._families), shared])
+        self._cuts = np.cumsum([*(len(each.deviations) for each in self._families), moves.size])
+        # The search runs in units that bring the curvatures near 1.
+        self.units = 1 / np.sqrt(deviations**-2 + H["pre"] * self._counts)
+        self._precisions = (self.units / deviations) ** 2
+
+    def _credit(self, family: int) -> Floats:
+        table = np.zeros(self._shapes[family], np.float32)
+        if family:
+            credit_contexts(self._units.contexts, self._amounts, table)
+        else:
+            credit_words(self._units.words, self._starts, self._amounts, table)
+        return table
+
+    def parameters(self, weights: Floats) -> Parameters:
+        *values, moves, lengths = np.split(weights, self._cuts)
+        word, context = (
+            (each.keys, each.weights._replace(values=own.astype(np.float32)))
+            for each, own in zip(self._families, values, strict=True)
+        )
+        return Parameters(
+            *word, *context, moves.reshape(self._labels + 1, -1), lengths.reshape(_LENGTHS, -1) + self._unseen
+        )
+
+    def _expect(self, block: tuple[int, int], tables: list[Floats], rules: Rules) -> tuple[float, Floats, Floats]:
+        """The examples' loss in nats, and the expected moves and lengths. Marginals less truth go to `_amounts`."""
+        starts = self._starts[block[0] : block[1] + 1]
+        scores, size = self._amounts[starts[0] : starts[-1]], self._amounts[:1].size
+        own = slice(*np.searchsorted(self._right, starts[[0, -1]] * size))
+        right, flat = self._right[own], self._amounts.reshape(-1)
+        score(self._units, starts, tables[0], tables[1], scores)
+        flat[right] -= self._bonus[own]
+        loss = -flat[right].sum(dtype=float) if scores.max(initial=0) < STRONGEST else np.inf
+        moves, lengths = np.zeros((self._labels + 1, len(rules.grows) + 1)), np.zeros_like(rules.lengths)
+        onward = np.zeros_like(rules.moves[0])
+        loss += expectations(rules, Chains(scores, starts - starts[0], np.full(len(scores), FREE)), onward, lengths)
+        moves[:, :-1] = onward
+        moves[:-1, self._labels] = scores[starts[1:][np.diff(starts) > 0] - starts[0] - 1, END, : self._labels].sum(0)
+        lengths[-1] -= lengths[:-1].sum(0)
+        flat[right] -= 1
+        return loss, moves[:, : self._labels + 1], lengths[:, : self._labels]
+
+    def __call__(self, point: Floats) -> tuple[float, Floats]:
+        weights, pool, shared = point * self.units, self._pool, slice(self._cuts[1], None)
+        *values, moves, lengths = np.split(weights, self._cuts)
+        rules = rules_of(moves.reshape(self._labels + 1, -1), lengths.reshape(_LENGTHS, -1) + self._unseen, self._limit)
+        tables = list(pool.map(_Family.table, self._families, values))
+        parts = pool.map(lambda block: self._expect(block, tables, rules), blocks(self._starts, _BLOCK))
+        loss, *expected = (np.sum(each, axis=0) for each in zip(*parts, strict=True))
+        credits = pool.map(lambda family: self._families[family].credit(self._credit(family)), (0, 1))
+        gradient = np.concatenate([*credits, *expected], axis=None)
+        gradient[shared] -= self._counts[shared]
+        pull = self._precisions * point
+        return loss - weights[shared] @ self._counts[shared] + pull @ point / 2, gradient * self.units + pull
+
+
+def fit(examples: Described, spans: Spans, labels: int, limit: int | None, threads: int) -> Parameters:
+    """`spans` are ranges of tokens, and `labels` counts "none of them" too."""
+    # A sum that BLAS shares among threads would depend on their number.
+    with ThreadPoolExecutor(threads) as pool, threadpool_limits(1):
+        loss = _Likelihood(examples, spans, labels, limit, pool)
+        point = minimise(loss, np.zeros(len(loss.units)), H["tol"] * max(len(examples.tokens.starts), 10)).point
+    return loss.parameters(point * loss.units / H["temp"])
