@@ -306,6 +306,14 @@ def test_an_md_finds_duplicates_nearby():
     assert [(a, b) for a, b, chance, _ in answers(CAFES + text, {})["Same"] if chance > 0.5] == [(1, 2), (1, 3), (2, 3)]
 
 
+def test_a_denial_uses_the_index():
+    text = CAFES + "deny Cafe(i, k, _, p), Cafe(j, k, _, q), i != j, distance(p, q) < 200 m."
+    with always_indexing(), mock.patch.object(joins, "near", wraps=joins.near) as search, smln.audit(text) as result:
+        found = {(row["key"], row["value"]) for row in result["violations"] if row["column"] == "at"}
+    assert search.called
+    assert found == {("1", "POINT (179.999 0.0)"), ("2", "POINT (-179.999 0.0)"), ("3", "POINT (180.0 0.001)")}
+
+
 def test_a_spatial_rule_proposes_repairs():
     text = """Shop(@key id int, county text, at point). County(name text, g polygon).
         Shop(1, "Kent", point(1, 1)). Shop(2, null, point(2, 1)).

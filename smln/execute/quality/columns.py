@@ -6,7 +6,8 @@ from smln.check.typed import Relation
 from smln.conversions import trimmed
 from smln.execute.workspace import Workspace
 from smln.io.keep import Kept, keep_derived, misfit_column
-from smln.schema import TEXT, Column, literal, quote
+from smln.schema import GEOMETRY_SQL, TEXT, Column, literal, quote
+from smln.space.signatures import AS_WKT
 
 
 def kept(table: Relation, work: Workspace) -> Kept:
@@ -20,7 +21,8 @@ def text_of(column: Column, alias: str) -> str:
     value = f"{alias}.{quote(column.name)}"
     if column.type == TEXT:
         return value
-    return f"coalesce({value}::VARCHAR, {alias}.{quote(misfit_column(column.name))})"
+    text = AS_WKT.format(value) if column.type.is_shape and not column.type.array else f"{value}::VARCHAR"
+    return f"coalesce({text}, {alias}.{quote(misfit_column(column.name))})"
 
 
 def key_of(table: Relation, alias: str) -> str:
@@ -39,7 +41,11 @@ def by_column(table: Relation, name: str, choices: list[str]) -> str:
 
 def typed_as(table: Relation, stored: Kept, name: str, alias: str) -> str:
     """The cell as it was typed."""
-    return by_column(table, name, [f"{alias}.c{stored.positions[column.name]}::VARCHAR" for column in table.columns])
+    positions = (stored.positions[column.name] for column in table.columns)
+    texts = [
+        (AS_WKT if stored.types[at] == GEOMETRY_SQL else "{0}::VARCHAR").format(f"{alias}.c{at}") for at in positions
+    ]
+    return by_column(table, name, texts)
 
 
 def bare(sql: str) -> str:

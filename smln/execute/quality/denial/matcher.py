@@ -10,13 +10,14 @@ from typing import Any
 import numpy as np
 
 from smln.arrays import Ints
-from smln.check.typed import Body, Branch, Expr, Scan, Var, with_parts
+from smln.check.typed import Body, Branch, Expr, Scan, Var, scans, with_parts
 from smln.errors import Origin
+from smln.execute.joins import run_joins
 from smln.execute.quality.coding import Coded
 from smln.execute.sizes import bytes_for_factor, refuse_if_too_large
 from smln.execute.workspace import Workspace
 from smln.lower.core import Table
-from smln.plan.sql import branch_query
+from smln.plan.joins import indexed
 from smln.plan.steps import Part
 from smln.quality import Ref
 from smln.repair.constraints.variants import Variants, variants
@@ -56,14 +57,17 @@ class Matcher:
 
     def query(self, atoms: Sequence[Atom], each: Sequence[Variants], rest: Body) -> Part:
         """The matches of the atoms on their variants and the `rest` of the body: a line number for each atom."""
-        scans = [
+        rows = [
             self._stored(f"$variants{n}", *pair, Var(f"$line{n}", INT))
             for n, pair in enumerate(zip(atoms, each, strict=True))
         ]
         names = (f"$inner{number}" for number in count())
-        body = (*scans, *(self._on_codes(item, names) for item in rest))
+        body = (*rows, *(self._on_codes(item, names) for item in rest))
         branch = Branch(body, tuple(Var(f"$line{number}", INT) for number in range(len(atoms))))
-        return Part(self.origin, branch_query(branch, map(str, range(len(atoms))), self.work.plan.tables), branch)
+        refilled = [scan.relation for scan in scans(*body)]
+        part = indexed(self.origin, branch, map(str, range(len(atoms))), self.work.plan.tables, refilled)
+        run_joins([part], self.work)
+        return part
 
     def _on_codes(self, node: Any, names: Iterator[str]) -> Any:
         if not isinstance(node, Scan):
