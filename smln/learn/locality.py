@@ -13,12 +13,11 @@ from functools import partial
 import numpy as np
 
 from smln.arrays import Floats
-from smln.backends.exact.moments import ExactMoments
 from smln.backends.moments import Moments
 from smln.graph.blocks import FactorGraph
 from smln.learn import methods
 from smln.learn.conditionals import conditionals
-from smln.learn.likelihood import bethe_source, folds, surprise
+from smln.learn.likelihood import SourceMaker, bethe_source, folds, surprise
 from smln.learn.linear import Linear, linear
 from smln.learn.model import Emphasis, Model, best_world, model_of, tags_of
 from smln.learn.optimise import Loss
@@ -55,7 +54,7 @@ def _local(model: Model, counted: Model) -> tuple[Loss, _Gradient]:
     return plain.loss, lambda weights: rows.T @ plain.probabilities(weights)
 
 
-def _summed_out(model: Model, counted: Model, exact: bool, seed: int) -> tuple[Loss, _Gradient]:
+def _summed_out(model: Model, counted: Model, source: SourceMaker, seed: int) -> tuple[Loss, _Gradient]:
     """Each half of the labels given the other half."""
     half = folds(model, 2, np.random.default_rng([seed, 2]))
     hidings = [np.zeros(len(half), bool), half == 0, half == 1]
@@ -64,7 +63,6 @@ def _summed_out(model: Model, counted: Model, exact: bool, seed: int) -> tuple[L
         _Emphasised(scores.reduction, scores.problem, scores.base, scores.matrix, scores.constant, linear(hidden))
         for scores, hidden in zip(plain, map(counted.hiding, hidings), strict=True)
     ]
-    source = ExactMoments if exact else bethe_source
     emphasised = surprise(others[0], others[1:], source)
     return surprise(plain[0], plain[1:], source), lambda weights: emphasised(weights)[1]
 
@@ -78,9 +76,9 @@ def fit(graph: FactorGraph, model: Model, emphasis: Emphasis, options: methods.O
     """Each round minimises the plain loss, tilted so that its gradient at the last point is the emphasised one."""
     start = methods.fit(model, "pseudolikelihood", replace(options, errors=False))
     counted, prior, point = _emphasised(graph, model, emphasis), start.prior, start.point
-    exact = model.complete or methods.is_narrow(model)
-    loss, gradient = _local(model, counted) if model.complete else _summed_out(model, counted, exact, options.seed)
-    enough = _NATS if exact else methods.BETHE_NATS
+    source = None if model.complete else methods.source_for(model)
+    loss, gradient = _summed_out(model, counted, source, options.seed) if source else _local(model, counted)
+    enough = methods.BETHE_NATS if source is bethe_source else _NATS
     for _ in range(_ROUNDS):
         weights = prior.basis(point)
         value, slope = loss(weights)

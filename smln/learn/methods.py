@@ -144,7 +144,7 @@ def _piecewise(model: Model, options: Options) -> Fit:
     return Fit("piecewise pseudolikelihood", prior, prior.basis.inverse()(weights), converged)
 
 
-def is_narrow(model: Model) -> bool:
+def _is_narrow(model: Model) -> bool:
     """Whether exact gradients are cheap enough."""
     scores = linear(model.hiding(model.labelled))
     try:
@@ -153,18 +153,23 @@ def is_narrow(model: Model) -> bool:
         return False
 
 
+def source_for(model: Model) -> SourceMaker:
+    """Exact moments where they are cheap enough."""
+    return ExactMoments if _is_narrow(model) else bethe_source
+
+
 def fit(model: Model, learner: str, options: Options) -> Fit:
     # Hard rules can lock a variable to its neighbours, and then its conditional says nothing of the weights.
     local_will_do = learner == "pseudolikelihood" or (learner == "auto" and not model.space.terms)
     if model.complete:
         exact_is_no_better = not model.couplings or (local_will_do and model.largest_component > _LARGEST_EXACT)
-        if learner != "pseudolikelihood" and not exact_is_no_better and is_narrow(model):
+        if learner != "pseudolikelihood" and not exact_is_no_better and _is_narrow(model):
             return _exact(model, options)
         if local_will_do or not model.space.terms:
             local = conditionals(model, best_world(model.space, model.allowed * 1.0), hard=True)
             found = _pseudolikelihood(model, local, options)
             return found if local_will_do or not model.couplings else _sampled(model, found, options)
-    elif is_narrow(model):
+    elif _is_narrow(model):
         return _blocks(model, ExactMoments, options) if learner == "pseudolikelihood" else _exact(model, options)
     if model.size > _MOST_SAMPLED and not (model.space.terms or model.has_hidden_classes) and _poolable(model).any():
         return _piecewise(model, options)
