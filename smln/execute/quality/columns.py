@@ -39,13 +39,14 @@ def by_column(table: Relation, name: str, choices: list[str]) -> str:
     return f"CASE {name}{''.join(cases)} END"
 
 
+def typed_cell(stored: Kept, column: str, alias: str) -> str:
+    """The cell as it was typed, or a computed shape as WKT."""
+    position = stored.positions[column]
+    return (AS_WKT if stored.types[position] == GEOMETRY_SQL else "{0}::VARCHAR").format(f"{alias}.c{position}")
+
+
 def typed_as(table: Relation, stored: Kept, name: str, alias: str) -> str:
-    """The cell as it was typed."""
-    positions = (stored.positions[column.name] for column in table.columns)
-    texts = [
-        (AS_WKT if stored.types[at] == GEOMETRY_SQL else "{0}::VARCHAR").format(f"{alias}.c{at}") for at in positions
-    ]
-    return by_column(table, name, texts)
+    return by_column(table, name, [typed_cell(stored, column.name, alias) for column in table.columns])
 
 
 def bare(sql: str) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from smln.check.typed import Relation
-from smln.execute.quality.columns import kept, key_of
+from smln.execute.quality.columns import kept, key_of, typed_cell
 from smln.execute.workspace import Workspace
 from smln.schema import literal, quote
 
@@ -32,7 +32,7 @@ def report(rule: str, table: Relation, column: str, found: str, work: Workspace,
     work.engine.insert(
         VIOLATIONS,
         f'SELECT {literal(rule)}, {literal(table.name)}, f."$row", {key_of(table, "v")}, {literal(column)},'
-        f" c.c{stored.positions[column]}::VARCHAR, {'f.suggestion, f.confidence' if suggests else 'NULL, NULL'}"
+        f" {typed_cell(stored, column, 'c')}, {'f.suggestion, f.confidence' if suggests else 'NULL, NULL'}"
         f' FROM ({found}) AS f JOIN {quote(stored.values)} AS v ON v."$row" = f."$row"'
         f' JOIN {quote(stored.cells)} AS c ON c.rowid = f."$row" - 1',
     )
