@@ -32,6 +32,13 @@ class _Rows:
     ids: Ints
     places: Places
 
+    @cached_property
+    def _is_in_order(self) -> bool:
+        return np.array_equal(self.ids, np.arange(len(self.ids)))
+
+    def ids_at(self, indexes: Ints) -> Ints:
+        return indexes.astype(np.int32, order="C", copy=False) if self._is_in_order else self.ids[indexes]
+
 
 Indexes: TypeAlias = dict[str, _Rows]  # the sides that stay the same from round to round, with their trees
 
@@ -145,12 +152,12 @@ class _Pairs:
 
     def _store(self, found: Found, search: Search, settled: str) -> None:
         """`settled` is a query for those of the doubtful pairs that hold."""
-        left, right, table = self._rows(search, 0).ids, self._rows(search, 1).ids, self._join.table
+        left, right, table = self._rows(search, 0), self._rows(search, 1), self._join.table
         sure, doubts = found.where(found.sure), found.where(~found.sure)
-        self._engine.put(table, {"l": left[sure.left], "r": right[sure.right]})
+        self._engine.put(table, {"l": left.ids_at(sure.left), "r": right.ids_at(sure.right)})
         self._work.row_counts[table] = len(sure.left)
         if len(doubts.left):
-            self._engine.put(_DOUBTS, {"l": left[doubts.left], "r": right[doubts.right]})
+            self._engine.put(_DOUBTS, {"l": left.ids_at(doubts.left), "r": right.ids_at(doubts.right)})
             self._work.row_counts[table] += self._engine.insert(table, settled)
 
     def _rows(self, search: Search, side: int) -> _Rows:

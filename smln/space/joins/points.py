@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from smln.arrays import Floats, Ints
@@ -45,8 +43,9 @@ class PointsNear:
 
     def _among_themselves(self) -> Found:
         one, other = self._tree.query_pairs(self._reaches[0], output_type="ndarray").T.astype(np.int32)
-        squares: Any = sum((axis[one] - axis[other]) ** 2 for axis in np.ascontiguousarray(self._ours.T))
-        sure = longest(np.sqrt(squares), self._crs) < self._radii[0]
+        offsets = self._ours.take(one, axis=0)
+        offsets -= self._ours.take(other, axis=0)
+        sure = longest(np.sqrt(np.einsum("ij,ij->i", offsets, offsets)), self._crs) < self._radii[0]
         each = np.arange(len(self._ours), dtype=np.int32)
         alone = Found(each, each, np.full(len(each), longest(np.zeros(1), self._crs)[0] < self._radii[0]))
         return together([alone, Found(one, other, sure), Found(other, one, sure)])
