@@ -355,3 +355,13 @@ def test_mistakes_with_within(rule, code):
     with pytest.raises(ProgramError) as caught:
         smln.compile(CAFES + rule)
     assert [each.code for each in caught.value.diagnostics] == [code]
+
+
+def test_nearness_is_evidence_for_duplicates():
+    random = np.random.default_rng(0)
+    x, y = np.tile(random.random((2, 300)), 2) + random.normal(0, 1e-4, (2, 600))
+    names = np.tile(random.choice(["bakery", "chemist", "florist", "garage"], 300), 2)
+    text = """P(@key i int, name text, @from(x, y) p point). @equivalence Same?(a int, b int).
+        md P[p] within 0.001 of P[p], P[name] ~ P[name] -> Same."""
+    found = answers(text, scattered(600, x=x, y=y, name=names))["Same"]
+    assert {(a, b) for a, b, chance, _ in found if a < b and chance > 0.5} == {(i, i + 300) for i in range(300)}

@@ -44,10 +44,9 @@ class Column:
         return levels
 
     def _grades(self, a: Ints, b: Ints) -> Floats:
-        numbers = self.left.values.numbers
-        if self.reach is None or numbers is None:
+        if self.reach is None:
             return spellings_of(self.left.values).similarity(a, b)
-        return (np.abs(numbers[a] - numbers[b]) <= self.reach) * DEFAULT_FLOOR
+        return (self.left.values.gaps(a, b) <= self.reach) * DEFAULT_FLOOR
 
 
 def columns_of(rules: Sequence[PairRule], fields: Sequence[Field]) -> list[Column]:
