@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from smln.loading import compile
     from smln.result import Result, Table
     from smln.settings import Settings
+    from smln.text.parser import Parser
 
 __version__ = "0.1.0"
 __all__ = [
@@ -22,6 +23,7 @@ __all__ = [
     "Diagnostic",
     "InputError",
     "NoAnswerError",
+    "Parser",
     "ProgramError",
     "Progress",
     "Result",
@@ -37,6 +39,7 @@ __all__ = [
 # Loaded on first use, so that checking a program does not wait for numpy and DuckDB.
 _HOMES = {
     "run": "api",
+    "Parser": "text.parser",
     "audit": "api",
     "evaluate": "evaluation.evaluate",
     "compile": "loading",

@@ -10,7 +10,9 @@ from pathlib import PurePath
 from typing import ClassVar, Literal
 
 _WORD = re.compile(r'"(?:[^"\\\n]|\\.)*"|`[^`\n]*`|(?:#|//)[^\n]*|\*?:-|::|[@\w]+(?:\.\d+)?|\S')
-_LABEL = re.compile(r'(?:^|(?<=\) ))(?:\w+|`[^`]*`) : |@name \( "[^"]*" \) ')
+_LABEL = re.compile(
+    r'(?:^|(?<=\) ))(?:\w+|`[^`]*`) : |@(?:name|top|examples|pinned|tokens|spans) \( (?:"[^"]*"|[^")])*\) '
+)
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,7 @@ class Origin:
 
     @property
     def signature(self) -> str:
-        """The statement's words without its label, comments and spacing. Saved models know a statement by this."""
+        """The statement's words without comments, spacing and what does not shape its weights. Models go by this."""
         words = (word for word in _WORD.findall(self.span.text) if not word.startswith(("#", "//")))
         return _LABEL.sub("", " ".join(words))
 

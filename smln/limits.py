@@ -8,3 +8,5 @@ MAX_ROUNDS = 10_000  # of one recursion
 MAX_WEIGHT = 1e9  # times its feature value; beyond this, rounding would swallow the small weights beside it
 MAX_CLOSED_ITEMS = 30  # up to this many linked items, an equivalence has a row for every pair of them
 MAX_FOLDS = 100
+MAX_PARSES = 100  # of one text
+MAX_TEXT_CHARACTERS = 10_000_000

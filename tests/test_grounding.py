@@ -198,3 +198,11 @@ def test_terms_and_violations_agree_with_values(random):
         constants.append(block.values(world) - totals(terms, world, 3))
         assert ((totals(violations, world, 3) > 0) == (block.values(world) == 0)).all()
     assert np.ptp(constants, axis=0).max() == 0
+
+
+def test_a_null_is_no_value_of_a_variable():
+    result = smln.run("""
+        K(p int, c int). K(1, 1). K(2, null). C(0). C(1).
+        T?(@key p int, c int). T(p, c) :- K(p, _), C(c). T(p, c) = true :- K(p, c).
+    """)
+    assert [tuple(row.values())[:3] for row in result["T"]] == [(1, 0, 0), (1, 1, 1), (2, 0, 0.5), (2, 1, 0.5)]

@@ -15,6 +15,7 @@ Annotations: TypeAlias = dict[str, ast.Annotation]
 
 TABLE, RANDOM_TABLE, COLUMN = "a table's declaration", "a `?` relation's declaration", "a column"
 PLAIN_RULE, WEIGHTED_RULE, OTHER = "a plain rule", "a weighted rule", "any other statement"
+EXTRACT = "an `extract`"
 QUALITY_RULE = "an `fd`, `cfd`, `md`, `ind` or `deny`"
 
 
@@ -27,7 +28,7 @@ class Usage:
 
 
 ANNOTATIONS = {
-    "name": Usage('@name("R1")', (TABLE, RANDOM_TABLE, PLAIN_RULE, WEIGHTED_RULE, QUALITY_RULE, OTHER), 1, 1),
+    "name": Usage('@name("R1")', (TABLE, RANDOM_TABLE, PLAIN_RULE, WEIGHTED_RULE, QUALITY_RULE, EXTRACT, OTHER), 1, 1),
     "input": Usage('@input("file.csv")', (TABLE, RANDOM_TABLE), 1, 99),
     "output": Usage("@output", (TABLE, RANDOM_TABLE, PLAIN_RULE)),
     "labels": Usage("@labels(vote)", (RANDOM_TABLE,), 1, 1),
@@ -40,6 +41,15 @@ ANNOTATIONS = {
     "vocabulary": Usage("@vocabulary", (COLUMN,)),
     "crs": Usage("@crs(4326) location point", (COLUMN,), 1, 1),
     "from": Usage("@from(lon, lat) location point", (COLUMN,), 2, 2),
+    "examples": Usage("@examples(Span)", (EXTRACT,), 1, 99),
+    "top": Usage("@top(5)", (EXTRACT,), 1, 1),
+    "once": Usage("@once(zip)", (EXTRACT,), 1, 999),
+    "lexicon": Usage("@lexicon(city = Cities)", (EXTRACT,), 1, 999),
+    "max_length": Usage("@max_length(6)", (EXTRACT,), 1, 1),
+    "pinned": Usage("@pinned(Known)", (EXTRACT,), 1, 1),
+    "features": Usage("@features(Hint)", (EXTRACT,), 1, 1),
+    "tokens": Usage("@tokens(Token)", (EXTRACT,), 1, 1),
+    "spans": Usage("@spans(Found)", (EXTRACT,), 1, 1),
     "key": Usage("@key", (COLUMN,)),
     "weight": Usage("@weight(1.5)", (WEIGHTED_RULE, QUALITY_RULE), 1, 99),
     "feature_value": Usage("@feature_value(x)", (WEIGHTED_RULE,), 1, 1),

@@ -8,12 +8,23 @@ from dataclasses import replace
 from pathlib import Path
 
 from smln.check import declarations, dirty_tables, inferred
-from smln.check.annotations import OTHER, PLAIN_RULE, QUALITY_RULE, WEIGHTED_RULE, Annotations, annotations_at, text_of
+from smln.check.annotations import (
+    EXTRACT,
+    OTHER,
+    PLAIN_RULE,
+    QUALITY_RULE,
+    WEIGHTED_RULE,
+    Annotations,
+    annotations_at,
+    text_of,
+)
 from smln.check.context import Context
 from smln.check.derivations import check_call, check_derivation, head_parts
+from smln.check.extraction import check_extract, check_one_source_each, declare_by_products
 from smln.check.quality import check_one_normalization_each, check_quality
 from smln.check.stages import check_stages
 from smln.check.typed import Derivation, Program, WeightedRule
+from smln.check.typed_extraction import Extraction
 from smln.check.typed_quality import QualityRule
 from smln.check.weighted import check_weighted
 from smln.errors import Diagnostic, Origin, Span
@@ -22,7 +33,7 @@ from smln.schema import Value
 from smln.syntax import ast
 
 _RESULT_FILES = ("weights", "violations")
-_Rule = Derivation | WeightedRule | QualityRule
+_Rule = Derivation | WeightedRule | QualityRule | Extraction
 
 
 def check(
@@ -41,9 +52,11 @@ def check(
     quality = tuple(rule for rule in rules if isinstance(rule, QualityRule))
     check_one_normalization_each(quality, trial)
     dirty_tables.add_all_repaired(quality, trial)
-    stages = check_stages(derivations, weighted, quality, trial)
+    extractions = tuple(rule for rule in rules if isinstance(rule, Extraction))
+    check_one_source_each(extractions, derivations, trial)
+    stages = check_stages(derivations, weighted, quality, extractions, trial)
     _check_outputs(trial)
-    program = Program(trial.relations, trial.functions, derivations, weighted, quality, stages, folder)
+    program = Program(trial.relations, trial.functions, derivations, weighted, quality, extractions, stages, folder)
     return program, sorted(dict.fromkeys(trial.diagnostics), key=_position)
 
 
@@ -61,6 +74,9 @@ def _declare(statements: Sequence[ast.Statement], overrides: Mapping[str, Value]
     for statement in statements:
         if isinstance(statement.content, ast.Declaration):
             declarations.declare_relation(statement, statement.content, context)
+    for statement in statements:
+        if isinstance(statement.content, ast.Extract):
+            declare_by_products(statement, statement.content, context)
     functions = [content for content in contents if isinstance(content, ast.Function)]
     plain = [s.content for s in statements if isinstance(s.content, ast.Rule | ast.CallRule) and not _is_weighted(s)]
     inferred.name_undeclared(plain, functions, context)
@@ -78,6 +94,10 @@ def _check_rules(statements: Sequence[ast.Statement], context: Context) -> list[
     labels: dict[str, Span] = {}
     for statement in statements:
         rule = statement.content
+        if isinstance(rule, ast.Extract):
+            marks = annotations_at(EXTRACT, statement.annotations, context)
+            rules.append(check_extract(rule, marks, Origin(statement.span, _label(marks, labels, context)), context))
+            continue
         if isinstance(rule, ast.Quality):
             place = OTHER if isinstance(rule, ast.Normalization) else QUALITY_RULE
             marks = annotations_at(place, statement.annotations, context)

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from smln.check import typed
 from smln.check.context import Context
 from smln.check.typed import Derivation, Exists, Expr, Item, Maybe, Scan, WeightedRule
+from smln.check.typed_extraction import Extraction
 from smln.check.typed_quality import QualityRule, matched_in, subjects, tables_behind, tables_read
 from smln.ordering import in_dependency_order
 from smln.quality import repaired
@@ -65,11 +66,17 @@ def check_stages(
     derivations: Sequence[Derivation],
     weighted: Sequence[WeightedRule],
     quality: Sequence[QualityRule],
+    extractions: Sequence[Extraction],
     context: Context,
 ) -> tuple[tuple[str, ...], ...]:
     stage = _stage_of(weighted, quality, context)
     node = {name: stage.get(name, (name,))[0] for name in context.relations}
     reads: list[tuple[str, Scan, str | None]] = list(_quality_reads(quality, context))
+    for extraction in extractions:
+        reads += [
+            (extraction.target, Scan(name, (), extraction.origin.span), None) for name in sorted(extraction.reads)
+        ]
+        reads += [(name, Scan(extraction.target, (), extraction.origin.span), None) for name in extraction.by_products]
     for derivation in derivations:
         how = "aggregate" if derivation.summary else "function" if derivation.function else None
         for branch in derivation.branches:

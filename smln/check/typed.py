@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
+from smln.check.typed_extraction import Extraction
 from smln.errors import Origin, Span
 from smln.formula import Formula
 from smln.io.options import ReadOptions
@@ -124,6 +125,8 @@ class Relation:
     master: bool = False
     trust: Expr | None = None  # has the columns as its variables
     decisions: str | None = None  # the relation that holds them
+    extracted: bool = False  # its rows are the parses of an `extract`
+    parsed_as: str | None = None  # if this holds the tokens or spans of an `extract`, its target
     repairs: str | None = None  # if this is `repaired T`, then T
     cell: Ref | None = None  # if this stands for the cells of one column in the head of a weighted rule, that column
 
@@ -225,6 +228,7 @@ class Program:
     derivations: tuple[Derivation, ...]
     weighted: tuple[WeightedRule, ...]
     quality: tuple[QualityRule, ...]
+    extractions: tuple[Extraction, ...]
     stages: tuple[tuple[str, ...], ...]  # the `?` and `repaired` relations that are solved together, in order
     folder: Path
 

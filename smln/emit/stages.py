@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from smln.check.typed import Apply, Bind, Body, Collect, Const, Derivation, Exists, Expr, Item, Maybe, Scan, Test, Var
 from smln.compiler import Compiled
 from smln.formula import show
-from smln.lower.core import Call, Grounding, Load, Match, Quality
+from smln.lower.core import Call, Extract, Grounding, Load, Match, Quality
 from smln.plan.steps import Fixpoint, Join, Query, Side, Solve, Step, parts_of
 from smln.quality import repaired
 from smln.syntax import ast
@@ -86,6 +86,7 @@ def show_core(program: Compiled) -> Iterator[str]:
     yield from map(_heading, core.loads)
     yield from map(_heading, core.calls)
     yield from map(_heading, core.matches)
+    yield from map(_heading, core.extracts)
     for rule in core.rules:
         yield from _rule(rule)
     for stage in core.stages:
@@ -106,6 +107,8 @@ def _heading(step: Step) -> str:
             return f"fixpoint {', '.join(query.table for query in step.start)}"
         case Call():
             return f"call {step.function.name} on {step.source} into {step.table}"
+        case Extract():
+            return f"extract {step.target.name} from {step.rule.source}[{step.rule.text}]"
         case Match():
             return (
                 f"match {' with '.join(step.reads)} by {', '.join(r.origin.name for r in step.rules)} into {step.table}"
@@ -125,7 +128,7 @@ def _queries(step: Step) -> Iterator[tuple[str, str]]:
         for phase, queries in (("first", step.start), ("each round", step.rounds)):
             yield from ((f"{phase}, {q.table} {text}", sql) for q in queries for text, sql in _queries(q))
     elif isinstance(step, Solve):
-        yield from ((f"evidence on {each.relation.name}", each.evidence) for each in step.variables)
+        yield from ((f"evidence on {each.relation.name}", each.evidence) for each in step.variables if each.evidence)
         yield from ((_factors(each.grounding), each.sql) for each in step.grounds)
 
 

@@ -72,9 +72,13 @@ def evaluate(
         for number, step in enumerate(stages(work), 1):
             if step.variables and (folds or blocks or holdout or not truth):
                 cross_validate(step, assign, scores, work)
-            if number == len(compiled.plan.core.stages) and not truth:
+            if number == len(compiled.plan.core.stages) and not truth and not compiled.plan.core.extracts:
                 break
             solve(step, work)
+        for extract in compiled.plan.core.extracts if folds or holdout or not truth else ():
+            from smln.evaluation.parses import score_parses
+
+            score_parses(extract, column or folds or _FOLDS, scores, work)
         for name, source in (truth or {}).items():
             score_repair(compiled.typed.relations[name], source, scores, work)
         if not scores.figures:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -75,14 +76,21 @@ def block_folds(placement: Placement, labelled: Bools, blocks: int, count: int, 
 
 
 def column_folds(placement: Placement, holdout: Holdout, work: Workspace) -> Ints:
-    """One fold of the rows marked true or `test`; if the column has neither, a fold for each of its values."""
-    relation, table = placement.relation, holdout.table
+    relation, folds = placement.relation, np.full(len(placement.offsets) - 1, NO_FOLD)
     own = {column.name for column, key in zip(relation.columns, relation.identifying, strict=True) if key}
-    shared = [column.name for column in table.columns if column.name in own]
-    folds = np.full(len(placement.offsets) - 1, NO_FOLD)
+    rows, found = marked_rows(quote(rows_table(relation.name)), own, holdout, work)
+    variables = placement.variable_of(placement.true_slots[rows])
+    np.maximum.at(folds, variables[variables >= 0], found[variables >= 0])
+    return folds
+
+
+def marked_rows(rows: str, keys: Collection[str], holdout: Holdout, work: Workspace) -> tuple[Ints, Ints]:
+    """The "$row" and fold of some `rows`. Those marked true or `test` are one fold; failing those, each value is one."""
+    table = holdout.table
+    shared = [column.name for column in table.columns if column.name in keys]
     if not shared:
-        return folds
-    rows, source = quote(rows_table(relation.name)), quote(rows_table(table.name) if table.random else table.name)
+        return np.zeros(0, np.int64), np.zeros(0, np.int64)
+    source = quote(rows_table(table.name) if table.random and not table.extracted else table.name)
     marks = f'SELECT {listed(shared)}, lower({quote(holdout.column)}::VARCHAR) AS "$mark" FROM {source}'
     is_test = "\"$mark\" IN ('true', 'test')"
     tests, values = work.engine.rows(f'SELECT bool_or({is_test}), count(DISTINCT "$mark") FROM ({marks}) AS marks')[0]
@@ -95,6 +103,4 @@ def column_folds(placement: Placement, holdout: Holdout, work: Workspace) -> Int
         f'SELECT "$row", {fold} AS fold'
         f" FROM {rows} JOIN ({marks}) AS marks USING ({listed(shared)}) WHERE {kept} ORDER BY ALL"
     )
-    variables = placement.variable_of(placement.true_slots[found["$row"]])
-    np.maximum.at(folds, variables[variables >= 0], found["fold"][variables >= 0])
-    return folds
+    return found["$row"], found["fold"]

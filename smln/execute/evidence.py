@@ -43,6 +43,8 @@ class Evidence:
         self.allowed = np.ones(layout.offsets[-1], bool)
         self.allowed[NEVER] = False
         for each in variables:
+            if each.evidence is None:
+                continue
             placement, found = layout.placements[each.relation.name], work.engine.arrays(each.evidence)
             labels = Labels(placement, placement.slots_of(found["row"]), found["label"], found["source"], found["line"])
             self._refuse_unlike_itself(labels)

@@ -12,7 +12,7 @@ from smln.execute.stage import ground_stage
 from smln.execute.user_functions import call_rows, define_scalar
 from smln.execute.weights import with_weights
 from smln.execute.workspace import Workspace
-from smln.lower.core import Call, Load, Match, Quality
+from smln.lower.core import Call, Extract, Load, Match, Quality
 from smln.plan.steps import Fixpoint, Query, Solve, parts_of
 from smln.schema import quote
 
@@ -40,6 +40,10 @@ def stages(work: Workspace) -> Iterator[Solve]:
             case Call():
                 with work.timing("derive", f"Calling {step.function.name}"):
                     _call(step, work)
+            case Extract():
+                from smln.execute.extraction.step import run_extract
+
+                run_extract(step, work)
             case Match():
                 from smln.execute.quality.duplicates import run_match
 
@@ -68,6 +72,11 @@ def solve(step: Solve, work: Workspace) -> Inference:
     stage = ground_stage(step, work, defer=work.settings.map and not learns)
     inference = infer(with_weights(stage, work), work)
     publish(stage, inference.solution.values, work)
+    for extract in work.plan.core.extracts:
+        if extract.target.name in stage.layout.placements:
+            from smln.execute.extraction.store import publish_spans
+
+            publish_spans(extract, work)
     if step.quality:
         from smln.execute.quality.changes import publish_repairs
 

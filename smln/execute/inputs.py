@@ -14,8 +14,9 @@ from smln.lower.core import Core, Load
 from smln.plan.queries import query
 
 
-def locate_inputs(core: Core, given: Mapping[str, object]) -> dict[str, object]:
+def locate_inputs(core: Core, given: Mapping[str, object], *, has_model: bool) -> dict[str, object]:
     """A path or a table for each relation that has one. Every missing or unwanted input is reported at once."""
+    optional = core.examples if has_model else set()
     relations = {load.relation.name: load.relation for load in core.loads}
     mistakes = []
     for name in sorted(given.keys() - relations.keys()):
@@ -28,6 +29,8 @@ def locate_inputs(core: Core, given: Mapping[str, object]) -> dict[str, object]:
     sources: dict[str, object] = {}
     for name, relation in relations.items():
         source = given[name] if name in given else relation.path or find_input(core.folder, name)
+        if name in optional and name not in given and not (isinstance(source, Path) and source.exists()):
+            continue
         if source is not None:
             sources[name] = Path(source).expanduser() if isinstance(source, str | os.PathLike) else source
         elif not relation.random:

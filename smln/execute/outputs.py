@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from smln.check.typed import Relation
 from smln.execute.workspace import Workspace
 from smln.io.keep import Kept
-from smln.lower.core import changes_table, clusters_table
+from smln.lower.core import changes_table, clusters_table, spans_table
+from smln.plan.sql import listed
 from smln.schema import GEOMETRY_SQL, Column, quote
 from smln.space.signatures import AS_WKT
 
@@ -83,16 +84,32 @@ def shown(column: Column) -> str:
     return f"{AS_WKT.format(name)} AS {name}" if column.type.is_shape and not column.type.array else name
 
 
-def _of_relation(relation: Relation, is_map: bool) -> Iterator[Output]:
+def _of_parses(relation: Relation, columns: str, *, is_ordered: bool) -> Iterator[Output]:
+    """Parses that no rule re-ranks are stored in order, which saves sorting them."""
+    name, keys = relation.name, listed(column.name for column in relation.columns if column.key)
+    doubtful = 'WHERE "$rank" = 1 AND NOT "$evidence" ORDER BY "$probability", "$row"'
+    query = f'SELECT {columns}, "$evidence" AS evidence, "$rank" AS rank FROM {quote(name)}'
+    highlight = Highlight("the least certain, which are the ones to label next", doubtful)
+    yield Output(name, query, None if is_ordered else f"{keys}, rank", highlight)
+    yield Output(f"{name}.spans", f"SELECT * FROM {quote(spans_table(name))}", None if is_ordered else "ALL")
+
+
+def _of_relation(relation: Relation, is_map: bool, alone: Collection[str]) -> Iterator[Output]:
     name, columns = relation.name, ", ".join(map(shown, relation.columns))
     if not relation.random:
         yield Output(name, f"SELECT {columns} FROM {quote(name)}", "ALL")
         return
     answer = '"$true" AS value' if is_map else '"$probability" AS probability'
+    if relation.extracted:
+        yield from _of_parses(relation, f"{columns}, {answer}", is_ordered=relation.name in alone)
+        return
     words = "those found true first" if is_map else "the most probable unknowns first"
     distinct = "WHERE {} < {} ".format(*(quote(c.name) for c in relation.columns)) if relation.equivalence else ""
+    # Variables on a map are numbered by place, but people look them up by their columns.
+    by_key = (f"{quote(name)}.{quote(c.name)}" for c in sorted(relation.columns, key=lambda c: not c.key))
+    order = ", ".join(by_key) if relation.location else '"$row"'
     highlight = Highlight(words, f'{distinct}ORDER BY "$evidence", "$probability" DESC, "$row"')
-    yield Output(name, f'SELECT {columns}, {answer}, "$evidence" AS evidence FROM {quote(name)}', '"$row"', highlight)
+    yield Output(name, f'SELECT {columns}, {answer}, "$evidence" AS evidence FROM {quote(name)}', order, highlight)
     if relation.equivalence:
         merged = Highlight("the first that join another", "WHERE member != cluster ORDER BY cluster, member")
         yield Output(f"{name}.clusters", f"SELECT * FROM {quote(clusters_table(name))}", "member", merged)
@@ -104,8 +121,9 @@ def outputs(work: Workspace) -> list[Output]:
     changing = [name for quality in core.qualities for name in quality.changing]
     found = [output for name in changing for output in _of_repaired(name, work.kept.get(name))]
     for relation in (relation for relation in core.outputs if relation.name not in changing):
-        found += _of_relation(relation, work.settings.map)
-    weighted = any(not grounding.hard for stage in core.stages for grounding in stage.groundings)
+        found += _of_relation(relation, work.settings.map, [each.target.name for each in core.extracts if each.alone])
+    weighted = any(not each.hard for stage in core.stages for each in stage.groundings)
+    weighted |= any(each.spatial for stage in core.stages for each in stage.relations)
     return found + [VIOLATIONS] * bool(core.qualities) + [WEIGHTS] * weighted
 
 

@@ -39,8 +39,11 @@ def publish(stage: Grounded, values: Floats, work: Workspace) -> None:
                 "$evidence": given[placement.true_slots],
                 "$row": np.arange(len(probabilities)),
             }
+            if placement.relation.extracted:
+                answer |= work.parsed[name].reranked(probabilities)
             work.engine.put("$answer", answer)
             columns = listed(column.name for column in work.plan.tables[name].columns)
+            columns += ', "$rank"' * placement.relation.extracted
             work.create(name, f'SELECT {columns} FROM {quote(rows_table(name))} JOIN "$answer" USING ("$row")')
             work.engine.drop("$answer")
             if placement.pairs:

@@ -32,7 +32,7 @@ def session(
         raise InputError(Diagnostic("unknown-function", f"the program declares no function `{name}`", hint=hint))
     if settings.backend != "auto":
         load_backend(settings.backend)
-    sources = locate_inputs(compiled.plan.core, {**compiled.tables, **(inputs or {})})
+    sources = locate_inputs(compiled.plan.core, {**compiled.tables, **(inputs or {})}, has_model=bool(settings.model))
     model = load_model(Path(settings.model), compiled.plan.core.learned) if settings.model else None
     work = Workspace(compiled.plan, DuckDB(settings.threads), settings, sources, functions or {}, model)
     try:

@@ -44,6 +44,10 @@ def ground_stage(step: Solve, work: Workspace, *, defer: bool = False, hidden: B
         deferred = tuple(each for each in step.grounds if defer and _is_large_constraint(each, work))
         rules = tuple(ground(each, layout, work) for each in step.grounds if each not in deferred)
     allowed = evidence.allowed
+    for name, placement in layout.placements.items():
+        if placement.relation.extracted:
+            chain, allowed = work.parsed[name].chain(int(placement.offsets[0]), allowed, is_map=work.settings.map)
+            rules = (*rules, chain)
     if repair := layout.repair:
         rules = (*repair.graph.rules, *rules)
         allowed = np.concatenate([repair.graph.allowed, allowed[len(repair.graph.allowed) :]])

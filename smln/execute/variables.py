@@ -61,6 +61,8 @@ class Placement:
 def _placed(variables: Variables, first: int, work: Workspace) -> Placement:
     relation = variables.relation
     rows = work.row_counts[rows_table(relation.name)]
+    if relation.extracted:
+        return Placement(relation, *work.parsed[relation.name].slots(first))
     if variables.starts:
         starts = np.append(work.engine.arrays(variables.starts)["start"], rows)
         return Placement(relation, first + starts, np.arange(first, first + rows, dtype=np.int32))

@@ -21,6 +21,7 @@ from smln.progress import current_progress
 from smln.settings import Settings
 
 if TYPE_CHECKING:
+    from smln.execute.extraction.store import Parsed
     from smln.execute.quality.prepare import Prepared
     from smln.io.keep import Kept
 
@@ -37,6 +38,7 @@ class Workspace:
     auditing: bool = False  # quality rules only report
     kept: dict[str, Kept] = field(default_factory=dict)
     prepared: dict[tuple[str, ...], Prepared] = field(default_factory=dict)
+    parsed: dict[str, Parsed] = field(default_factory=dict)
     suspects: list[dict[str, str | None]] = field(default_factory=list)
     learners: set[str] = field(default_factory=set)
     row_counts: dict[str, int] = field(default_factory=dict)

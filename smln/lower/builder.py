@@ -24,9 +24,10 @@ class Builder:
         self.relations = relations
         self.tables: dict[str, Table] = {}
         self.rules: list[Derivation] = []
+        self.exact_sums: dict[str, dict[str, tuple[str, ...]]] = {}  # as in `Extract`, for each relation that is alone
 
-    def table(self, name: str, columns: Iterable[Column], *, bag: bool = False, closed: bool = False) -> str:
-        self.tables[name] = Table(tuple(columns), bag, closed)
+    def table(self, name: str, columns: Iterable[Column], **kind: bool) -> str:
+        self.tables[name] = Table(tuple(columns), **kind)
         return name
 
     def rule(self, origin: Origin, table: str, body: Iterable[Item], values: Iterable[Expr]) -> None:
@@ -68,6 +69,9 @@ class Builder:
             columns = [column for column, keep in zip(relation.columns, kept, strict=True) if keep]
             probability = Var("$probability", FLOAT)
             self.table(name, [*columns, Column(probability.name, FLOAT)])
+            if relation.name in self.exact_sums:
+                self.exact_sums[relation.name][name] = tuple(column.name for column in columns if not column.key)
+                return name
             scan = self.scan(relation.name, [*variables_for(relation.columns), probability], relation.span)
             groups = [Var(f"${index}", column.type) for index, column in enumerate(columns)]
             total = Apply("sum", "least(round(sum({0} ORDER BY {0}), 12), 1)", (Var(f"${len(groups)}", FLOAT),), FLOAT)

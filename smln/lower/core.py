@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from smln.check.typed import Branch, Derivation, Expr, Relation
+from smln.check.typed_extraction import Extraction
 from smln.check.typed_quality import Dependency, QualityRule
 from smln.errors import Origin
 from smln.formula import Formula
@@ -38,6 +39,10 @@ def changes_table(relation: str) -> str:
     return f"{relation}$changes"
 
 
+def spans_table(relation: str) -> str:
+    return f"{relation}$spans"
+
+
 def clusters_table(relation: str) -> str:
     return f"{relation}$clusters"
 
@@ -46,6 +51,7 @@ def clusters_table(relation: str) -> str:
 class Table:
     columns: tuple[Column, ...]
     bag: bool = False  # keeps duplicate rows
+    complete: bool = False  # leaves out the rows that have a null
     closed: bool = False  # also holds the pairs that the axioms of an equivalence imply
 
 
@@ -114,6 +120,19 @@ class Match:
 
 
 @dataclass(frozen=True)
+class Extract:
+    """Parses texts into the rows of a `?` relation. If no rule weighs them, it is `alone`, and needs no graph.
+
+    It then also fills the tables of `sums`, each with the exact probability of the values of some labels.
+    """
+
+    rule: Extraction
+    target: Relation
+    alone: bool
+    sums: Mapping[str, tuple[str, ...]]
+
+
+@dataclass(frozen=True)
 class Stage:
     """One factor graph. It fills the table of each relation's own name with the answer."""
 
@@ -129,12 +148,18 @@ class Core:
     rules: tuple[Derivation, ...]
     calls: tuple[Call, ...]
     matches: tuple[Match, ...]
+    extracts: tuple[Extract, ...]
     stages: tuple[Stage, ...]
     outputs: tuple[Relation, ...]
     label_sources: tuple[Origin, ...]
     scalar_functions: tuple[UserFunction, ...]
     folder: Path
     has_shapes: bool
+
+    @property
+    def examples(self) -> set[str]:
+        """The tables that `extract` learns from, which a run with a saved model can do without."""
+        return {name for each in self.extracts for name in (*each.rule.span_examples, *each.rule.field_examples)}
 
     @property
     def qualities(self) -> list[Quality]:
@@ -144,4 +169,5 @@ class Core:
     def learned(self) -> list[Origin]:
         """The statements that a saved model has something for."""
         rules = [each.origin for stage in self.stages for each in stage.groundings if each.learned]
+        rules += [each.rule.origin for each in self.extracts]
         return rules + [each.spatial.origin for stage in self.stages for each in stage.relations if each.spatial]

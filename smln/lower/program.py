@@ -5,11 +5,12 @@ from __future__ import annotations
 from dataclasses import replace
 
 from smln.check.typed import Branch, Const, Derivation, Expr, Program, Relation, Scan, Var, walk
+from smln.check.typed_extraction import Extraction
 from smln.check.typed_quality import tables_of
 from smln.errors import Origin
 from smln.lower import core
 from smln.lower.builder import Builder, variables_for
-from smln.lower.core import Call, Core, Grounding, Load, Stage
+from smln.lower.core import Call, Core, Extract, Grounding, Load, Stage
 from smln.lower.factors import lower_weighted
 from smln.lower.quality import declare_cells, lower_matches, lower_quality
 from smln.lower.redundant import without_redundant
@@ -21,10 +22,14 @@ def lower(program: Program) -> Core:
     builder = Builder(program.relations)
     derived = {derivation.relation for derivation in program.derivations}
     ruled = {name for rule in program.quality for name in tables_of(rule)}
+    weighed = {name for rule in program.weighted for name in rule.relations}
+    builder.exact_sums = {each.target: {} for each in program.extractions if each.target not in weighed}
     loads = []
     for name, relation in sorted(program.relations.items()):
         if relation.cell:
             declare_cells(relation, builder)
+        elif relation.extracted:
+            _declare_results(relation, builder)
         elif relation.random:
             loads.append(_declare_random(relation, builder))
         elif load := _declare(relation, derived, builder):
@@ -44,13 +49,14 @@ def lower(program: Program) -> Core:
     # In order of their text, not their place, so that moving a rule changes no sum's rounding.
     weighted = sorted([*program.weighted, *scored], key=lambda rule: rule.origin.signature)
     groundings = [lower_weighted(rule, builder) for rule in weighted]
-    stages = tuple(_stage(names, groundings, program) for names in program.stages)
+    stages = tuple(_stage(names, groundings, program) for names in program.stages if names[0] not in builder.exact_sums)
     return Core(
         builder.tables,
         tuple(filter(None, loads)),
         without_redundant(builder.rules),
         tuple(calls),
         tuple(matches),
+        tuple(_extract(rule, builder) for rule in program.extractions),
         stages,
         tuple(
             relation
@@ -90,7 +96,7 @@ def _without_repeated_facts(derivations: tuple[Derivation, ...]) -> list[Derivat
 
 def _declare(relation: Relation, derived: set[str], builder: Builder) -> Load | None:
     builder.table(relation.name, relation.columns)
-    if relation.name not in derived and not relation.repairs:
+    if relation.name not in derived and not relation.repairs and not relation.parsed_as:
         return Load(relation, relation.name)
     if relation.path is None:
         return None
@@ -99,14 +105,25 @@ def _declare(relation: Relation, derived: set[str], builder: Builder) -> Load | 
     return Load(relation, table)
 
 
+def _declare_results(relation: Relation, builder: Builder) -> None:
+    columns = [Column(column.name, column.type) for column in relation.columns]
+    if relation.name not in builder.exact_sums:
+        builder.table(core.rows_table(relation.name), [*columns, *core.ROW_COLUMNS])
+    builder.table(relation.name, [*columns, *core.RESULT_COLUMNS, *core.ROW_COLUMNS])
+
+
+def _extract(rule: Extraction, builder: Builder) -> Extract:
+    sums = builder.exact_sums.get(rule.target)
+    return Extract(rule, builder.relations[rule.target], sums is not None, sums or {})
+
+
 def _declare_random(relation: Relation, builder: Builder) -> Load | None:
     name, origin = relation.name, Origin(relation.span)
     columns = [Column(column.name, column.type) for column in relation.columns]
     values = variables_for(columns)
     labels = builder.table(core.labels_table(name), [*columns, *core.LABEL_COLUMNS], bag=True)
-    atoms = builder.table(core.atoms_table(name), columns, closed=relation.equivalence)
-    builder.table(core.rows_table(name), [*columns, *core.ROW_COLUMNS])
-    builder.table(name, [*columns, *core.RESULT_COLUMNS, *core.ROW_COLUMNS])
+    atoms = builder.table(core.atoms_table(name), columns, complete=True, closed=relation.equivalence)
+    _declare_results(relation, builder)
     builder.rule(origin, atoms, [builder.scan(labels, values, relation.span)], values)
     if any(column.name.casefold() == "label" for column in columns):
         return None

@@ -13,6 +13,7 @@ from smln.lower.core import Core, Grounding, Quality, Stage, Table
 from smln.ordering import in_dependency_order
 from smln.plan import queries
 from smln.plan.joins import indexed
+from smln.plan.pyramid import with_pyramid_cells
 from smln.plan.sql import Select, listed, union
 from smln.plan.steps import Ground, Plan, Query, Solve, Step, Variables, new_rows_table
 from smln.quality import repaired
@@ -36,6 +37,11 @@ def plan(program: Core) -> Plan:
     for match in program.matches:
         ready[match.table], needs[match.table] = match, set(match.reads)
     by_products: dict[str, str] = {}  # tables that the step of another name fills
+    for extract in program.extracts:
+        target = extract.target.name
+        parsed = target if extract.alone else core.rows_table(target)
+        ready[parsed], needs[parsed] = extract, extract.rule.reads
+        by_products |= dict.fromkeys([*extract.sums, *extract.rule.by_products], target)
     for stage in program.stages:
         answers = [*(each.name for each in stage.relations), *map(repaired, stage.quality.own if stage.quality else ())]
         first = answers[0]
@@ -44,7 +50,8 @@ def plan(program: Core) -> Plan:
         by_products |= dict.fromkeys(answers[1:], first)
         for relation in stage.relations:
             rows = core.rows_table(relation.name)
-            ready[rows], needs[rows] = _numbering(relation), {core.atoms_table(relation.name)}
+            if not relation.extracted:
+                ready[rows], needs[rows] = _numbering(relation), {core.atoms_table(relation.name)}
             needs[first].add(rows)
         if quality := stage.quality:
             doubts = f"{quality.own[0]}$doubts"
@@ -78,11 +85,15 @@ def _keys(relation: Relation) -> list[str]:
 def _numbering(relation: Relation) -> Query:
     order = listed(dict.fromkeys([*_keys(relation), *(column.name for column in relation.columns)]))
     atoms = quote(core.atoms_table(relation.name))
-    sql = f'SELECT *, row_number() OVER (ORDER BY {order}) - 1 AS "$row" FROM {atoms}'
+    if relation.location and not relation.equivalence:
+        atoms, order = with_pyramid_cells(atoms, quote(relation.location.name)), f'"$cell", {order}'
+    sql = f'SELECT {listed(relation.names)}, row_number() OVER (ORDER BY {order}) - 1 AS "$row" FROM {atoms}'
     return Query(core.rows_table(relation.name), sql, ())
 
 
 def _variables(relation: Relation) -> Variables:
+    if relation.extracted:
+        return Variables(relation, None, None)
     rows, labels = quote(core.rows_table(relation.name)), quote(core.labels_table(relation.name))
     starts = f'SELECT min("$row") AS start FROM {rows} GROUP BY {listed(_keys(relation))} ORDER BY start'
     same = " AND ".join(f"r.{name} IS NOT DISTINCT FROM l.{name}" for name in (quote(c.name) for c in relation.columns))

@@ -71,9 +71,9 @@ def _joined(table: Table, parts: Sequence[Part]) -> str:
         columns = ", ".join(f"NULL::{column.type.sql} AS {quote(column.name)}" for column in table.columns)
         return f"SELECT {columns} WHERE FALSE"
     columns = ", ".join(f"{quote(column.name)}::{column.type.sql} AS {quote(column.name)}" for column in table.columns)
-    return (
-        f"SELECT {'' if table.bag else 'DISTINCT '}{columns} FROM (\n{union(part.sql for part in parts)}\n) AS matches"
-    )
+    matches = f"(\n{union(part.sql for part in parts)}\n) AS matches"
+    known = " AND ".join(f"matches.{quote(column.name)} IS NOT NULL" for column in table.columns)
+    return f"SELECT {'' if table.bag else 'DISTINCT '}{columns} FROM {matches}" + f" WHERE {known}" * table.complete
 
 
 def query(

@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 from smln.check.typed import Branch, Expr, Relation
 from smln.errors import Origin
-from smln.lower.core import Call, Core, Grounding, Load, Match, Quality, Table
+from smln.lower.core import Call, Core, Extract, Grounding, Load, Match, Quality, Table
 
 
 @dataclass(frozen=True)
@@ -100,7 +100,7 @@ class Variables:
 
     relation: Relation
     starts: str | None
-    evidence: str
+    evidence: str | None
 
 
 @dataclass(frozen=True)
@@ -122,7 +122,7 @@ class Solve:
     quality: Quality | None
 
 
-Step: TypeAlias = Load | Query | Fixpoint | Call | Match | Quality | Solve
+Step: TypeAlias = Load | Query | Fixpoint | Call | Extract | Match | Quality | Solve
 
 
 def parts_of(step: Step) -> list[Part]:

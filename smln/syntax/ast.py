@@ -182,6 +182,13 @@ class Include(Node):
     path: str
 
 
+@dataclass(frozen=True)
+class Extract(Node):
+    target: Name
+    source: Name
+    column: Name
+
+
 class Quality(Node):
     """A data-quality rule."""
 

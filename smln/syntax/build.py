@@ -195,3 +195,6 @@ class Builder:
 
     def columns(self, span: Span, table: Token, *names: Token) -> ast.Columns:
         return ast.Columns(span, self._name(table), tuple(map(self._name, names)))
+
+    def extract(self, span: Span, *names: Token) -> ast.Extract:
+        return ast.Extract(span, *map(self._name, names))

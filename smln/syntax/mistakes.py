@@ -22,6 +22,7 @@ _WANTED = {
     "IMPLEMENTATION": "`implementation`",
     "LINES": "`lines`",
     "SIMILAR": "`=`, `!=`, `~`, `within`",
+    "_FROM": "`from`",
     "_IN": "`in`",
     "_OF": "`of`",
     "COMMA": "`,`",
