@@ -179,7 +179,7 @@ def mrf(sheet: Sheet, folder: Path, where: Where, response: str, bins: int) -> l
     ]
 
 
-def _observation(name: str, label: str, places: Places, classes: _Classes, names: Names) -> Iterator[str]:
+def _observation(name: str, label: str, places: Places, classes: _Classes, names: Names, first: bool) -> Iterator[str]:
     relation, here = names.relation(name), places.here
     levels = names.relation(f"{name} level")
     yield comment(f"What each class shows in {name}. It is evidence, so that the weights are fitted to explain it.")
@@ -187,7 +187,9 @@ def _observation(name: str, label: str, places: Places, classes: _Classes, names
     yield f"{relation}?({places.declared('@key ')}, class {classes.type.name})."
     yield f"{relation}({here}, c) :- {places.cell()}, {levels}(c)."
     yield f"{relation}({here}, c) = true :- {classes.reading}."
-    yield f"{label}: @weight(k, c) Hidden({here}, k) ^ {relation}({here}, c)."
+    # The first observation's weights also say how common each class is. Were the others' to, they would be confounded.
+    rest = "" if first else f" :- {levels}(c), c != {spelt(classes.values[0])}"
+    yield f"{label}: @weight(k, c) Hidden({here}, k) ^ {relation}({here}, c){rest}."
 
 
 def hmm(sheet: Sheet, folder: Path, where: Where, observations: Sequence[str], classes: int, bins: int) -> list[str]:
@@ -204,7 +206,8 @@ def hmm(sheet: Sheet, folder: Path, where: Where, observations: Sequence[str], c
         f"neighbours: @weight(?) Hidden({here}, k) ^ Hidden({there}, k) :- Neighbours({here}, {there}).",
     ]
     for name in observations:
-        lines += _observation(name, labels.fresh(name), places, _classes(sheet, places, name, bins), names)
+        seen = _classes(sheet, places, name, bins)
+        lines += _observation(name, labels.fresh(name), places, seen, names, name == observations[0])
     return [
         *lines,
         comment("The most probable class of each place."),
