@@ -16,6 +16,7 @@ from smln.cli.main import commands
 from smln.functions import AGGREGATES, FUNCTIONS
 from smln.io.options import ReadOptions
 from smln.schema import TYPE_SPELLINGS
+from smln.space.signatures import SPATIAL
 from tests import commandline
 from tests.commandline import ROOT
 
@@ -84,7 +85,7 @@ def test_the_plug_in_backend_works_as_described(tmp_path, monkeypatch):
 
 
 def test_the_function_list_matches_the_code():
-    signatures = [each for table in (FUNCTIONS, AGGREGATES) for group in table.values() for each in group]
+    signatures = [each for table in (FUNCTIONS, SPATIAL, AGGREGATES) for group in table.values() for each in group]
     rows = {f"| `{each}` | {doc} |" for each in signatures for doc in [each.doc.replace("|", r"\|")]}
     listed = set(re.findall(r"^\| `\w+\(.*\) -> .*$", MANUAL, re.MULTILINE))
     assert listed == rows, "\n".join(["Add:", *sorted(rows - listed), "Remove:", *sorted(listed - rows)])

@@ -1,9 +1,7 @@
 """The spatial functions, against known values and plain calls of shapely and pyproj."""
 
-import re
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pyproj
@@ -18,7 +16,7 @@ from smln.space import globe
 from smln.space.date_line import wrapped
 from smln.space.nearest_points import separation, trace
 from smln.space.neighbours import chord, embed
-from smln.space.signatures import PREDICATES, SPATIAL
+from smln.space.signatures import PREDICATES
 
 GEOD = pyproj.Geod(ellps="WGS84")
 SQUARE = "POLYGON ((0 0, 4 0, 4 4, 0 4, 0 0))"
@@ -347,9 +345,3 @@ def test_a_run_imports_only_what_its_shapes_need(program, absent):
         f"import smln, sys; smln.run({program!r}, {inputs})['B'].rows(); print([*{{*{absent}}} & {{*sys.modules}}])"
     )
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "[]\n"
-
-
-def test_the_manual_lists_the_functions():
-    page = (Path(__file__).parents[1] / "docs" / "space.md").read_text()
-    rows = {f"| `{each}` | {each.doc} |" for group in SPATIAL.values() for each in group}
-    assert set(re.findall(r"^\| `\w+\(.*\) -> .*$", page, re.MULTILINE)) == rows

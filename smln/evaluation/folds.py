@@ -85,7 +85,7 @@ def column_folds(placement: Placement, holdout: Holdout, work: Workspace) -> Int
 
 
 def marked_rows(rows: str, keys: Collection[str], holdout: Holdout, work: Workspace) -> tuple[Ints, Ints]:
-    """The "$row" and fold of some `rows`. Those marked true or `test` are one fold; failing those, each value is one."""
+    """The "$row" and fold of some `rows`. Those marked true or `test` are one fold; or else each value is."""
     table = holdout.table
     shared = [column.name for column in table.columns if column.name in keys]
     if not shared:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import numpy as np
+from numpy.typing import NDArray
 
 from smln.arrays import Floats, Ints
 from smln.jit import inline, kernel
 
 
 @inline
-def _uniform(random: Ints) -> float:
+def _uniform(random: NDArray[np.uint64]) -> float:
     """SplitMix64, whose state is `random[0]`."""
     random[0] += np.uint64(0x9E3779B97F4A7C15)
     bits = (random[0] ^ (random[0] >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
@@ -34,7 +35,7 @@ def walk(
     proposals: Ints,
     asked: Ints,
     steps: int,
-    random: Ints,
+    random: NDArray[np.uint64],
     states: Ints,
     chosen: Ints,
     offsets: Ints,

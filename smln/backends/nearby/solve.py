@@ -62,9 +62,9 @@ def _chain(region: Region, seed: int, number: int) -> Callable[[int], Floats]:
     chosen[problem.offsets[:-1] + states] = 1
     by_literal = np.concatenate([chosen, [1, 0], 1 - chosen[::-1]]).astype(np.uint8)
     proposals = inner[owners(8 * region.steps.max() // (1 + region.steps[inner]))]
-    arrays = (random.integers(2**63, size=1, dtype=np.uint64), states, by_literal, problem.offsets, problem.unary)
+    bits = random.integers(2**63, size=1, dtype=np.uint64)
     asked, terms = np.flatnonzero(region.steps == 0), beside_slots(problem)
-    return lambda steps: walk(proposals, asked, steps, *arrays, *terms)
+    return lambda steps: walk(proposals, asked, steps, bits, states, by_literal, problem.offsets, problem.unary, *terms)
 
 
 def _sampled(region: Region, request: Request) -> Solution | None:
