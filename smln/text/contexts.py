@@ -26,8 +26,8 @@ from smln.text.words import (
 )
 
 PLACE, FROM_END, ENCLOSED, HISTORY, AFTER, BEFORE, SORT_AFTER, SORT_BEFORE = range(TEMPLATES, TEMPLATES + 8)
-CLAUSE, CLAUSE_FIRST, CLAUSE_LAST, CUE, SENTENCE_CUE, LEXICON, USER = range(TEMPLATES + 8, TEMPLATES + 15)
-_MOST_KEYS = 17
+CLAUSE, CLAUSE_FIRST, CLAUSE_LAST, NEXT_CLAUSE, LAST_CLAUSE, CUE, SENTENCE_CUE, LEXICON, USER = range(TEMPLATES + 8, TEMPLATES + 17)
+_MOST_KEYS = 20
 _CUE_CLASSES = ("month", "organisation", "company", "publisher", "meeting", "periodical", "society", "report", "editor")
 _MORE_CUE_CLASSES = ("contributor", "notice", "link", "building", "function", "conjunction")
 _CUES = sum(1 << list(CLASSES).index(name) for name in _CUE_CLASSES + _MORE_CUE_CLASSES)
@@ -81,6 +81,8 @@ def _contexts(traits: Ints, tokens: Split, numbers: Ints, facts: Ints, keys: Int
                     mix(forms, np.int64(size if size < 4 else 4 + (size > 6))),
                     facts[numbers[clause], ITS_WORD],
                     facts[numbers[clause_end - 1], ITS_WORD],
+                    mix(facts[numbers[clause_end - 1], ITS_ENDING], facts[numbers[clause_end], ITS_SORT] if clause_end < end else np.int64(0)),
+                    facts[numbers[clause - 1], ITS_OUTLINE] if clause > first else 0,
                 )
             ):
                 keys[count + template] = key(PLACE + template, value)

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from smln.arrays import Bools, Floats, Ints, owners, ranges, starts_of
+from smln.backends.semicrf.lanes import aligned
 from smln.backends.semicrf.model import INSIDE, rules_of
 from smln.backends.semicrf.sums import position_marginals
 from smln.io.model import Fitted
@@ -61,7 +62,7 @@ class Extractor:
         units = Units(words.numbers, Found(self._contexts.find(contexts.keys), contexts.starts))
 
         def scores(starts: Ints) -> Floats:
-            found = np.empty((starts[-1] - starts[0], OWN_ROLES, width), np.float32)
+            found = aligned((starts[-1] - starts[0], OWN_ROLES, width), np.float32)
             score(units, starts, table, self._context_table, found)
             return found
 

@@ -11,9 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from smln.arrays import Floats, Ints
-from smln.backends.semicrf.lanes import LANES, load, store
+from smln.backends.semicrf.lanes import LANES, aligned, lean, load_narrow, store
 from smln.backends.semicrf.model import END, INSIDE, START
-from smln.jit import kernel
 
 OWN_ROLES, NEAR_ROLES, ROLES = 3, 7, 9
 _NEIGHBOURS = ((1, INSIDE), (1, START), (-1, INSIDE), (-1, END), (2, INSIDE), (-2, INSIDE))  # (how far on, which score)
@@ -45,7 +44,7 @@ def singly(count: int) -> Found:
     return Found(np.arange(count, dtype=np.int32), np.arange(count + 1))
 
 
-@kernel
+@lean
 def tabulate(found: Found, weights: Weights, table: Floats, back: bool) -> None:
     """Fill each row of the table with the sum of its features' weights. Or, `back`, add each row to those weights."""
     starts, slots, values = weights
@@ -60,7 +59,7 @@ def tabulate(found: Found, weights: Weights, table: Floats, back: bool) -> None:
             first, size = starts[feature], starts[feature + 1] - starts[feature]
             if size and size % LANES == 0 and slots[first + size - 1] == size - 1:
                 for lane in range(0, size, LANES):
-                    both = load(table, offset + lane) + load(values, first + lane)
+                    both = load_narrow(table, offset + lane) + load_narrow(values, first + lane)
                     if back:
                         store(values, first + lane, both)
                     else:
@@ -73,7 +72,7 @@ def tabulate(found: Found, weights: Weights, table: Floats, back: bool) -> None:
                     table[row, np.uint64(slots[at])] += values[at]
 
 
-@kernel
+@lean
 def score(units: Units, starts: Ints, words: Floats, contexts: Floats, scores: Floats) -> None:
     """Fill in the scores of the texts whose tokens begin at `starts`, from the first of them on."""
     numbers, (features, firsts), width = units.words, units.contexts, scores.shape[2]
@@ -81,16 +80,16 @@ def score(units: Units, starts: Ints, words: Floats, contexts: Floats, scores: F
         for token in range(starts[text], starts[text + 1]):
             here, own = (token - starts[0]) * OWN_ROLES * width, numbers[token] * ROLES * width
             for lane in range(0, width, LANES):
-                inside, start = load(words, own + lane), load(words, own + width + lane)
-                end = load(words, own + 2 * width + lane)
+                inside, start = load_narrow(words, own + lane), load_narrow(words, own + width + lane)
+                end = load_narrow(words, own + 2 * width + lane)
                 for place in range(np.uint64(firsts[token]), np.uint64(firsts[token + 1])):
                     row = features[place] * OWN_ROLES * width + lane
                     if row >= 0:
-                        inside, start = inside + load(contexts, row), start + load(contexts, row + width)
-                        end = end + load(contexts, row + 2 * width)
+                        inside, start = inside + load_narrow(contexts, row), start + load_narrow(contexts, row + width)
+                        end = end + load_narrow(contexts, row + 2 * width)
                 for role, (distance, kind) in enumerate(_NEIGHBOURS):
                     if starts[text] <= token - distance < starts[text + 1]:
-                        added = load(words, (numbers[token - distance] * ROLES + OWN_ROLES + role) * width + lane)
+                        added = load_narrow(words, (numbers[token - distance] * ROLES + OWN_ROLES + role) * width + lane)
                         if kind == INSIDE:
                             inside = inside + added
                         elif kind == START:
@@ -102,7 +101,7 @@ def score(units: Units, starts: Ints, words: Floats, contexts: Floats, scores: F
                 store(scores, here + 2 * width + lane, end)
 
 
-@kernel
+@lean
 def credit_words(numbers: Ints, starts: Ints, amounts: Floats, words: Floats) -> None:
     """The reverse of `score`: add the amounts to the rows of words that they came from."""
     width = amounts.shape[2]
@@ -110,26 +109,26 @@ def credit_words(numbers: Ints, starts: Ints, amounts: Floats, words: Floats) ->
         for token in range(starts[text], starts[text + 1]):
             here, own = token * OWN_ROLES * width, numbers[token] * ROLES * width
             for lane in range(0, OWN_ROLES * width, LANES):
-                store(words, own + lane, load(words, own + lane) + load(amounts, here + lane))
+                store(words, own + lane, load_narrow(words, own + lane) + load_narrow(amounts, here + lane))
             for role, (distance, kind) in enumerate(_NEIGHBOURS):
                 if starts[text] <= token - distance < starts[text + 1]:
                     row = (numbers[token - distance] * ROLES + OWN_ROLES + role) * width
                     for lane in range(0, width, LANES):
-                        store(words, row + lane, load(words, row + lane) + load(amounts, here + kind * width + lane))
+                        store(words, row + lane, load_narrow(words, row + lane) + load_narrow(amounts, here + kind * width + lane))
 
 
-@kernel
+@lean
 def credit_contexts(found: Found, amounts: Floats, contexts: Floats) -> None:
     size = contexts.shape[1]
     for token in range(len(amounts)):
         for place in range(found.starts[token], found.starts[token + 1]):
             row = found.features[place] * size
             for lane in range(0, size if row >= 0 else 0, LANES):
-                store(contexts, row + lane, load(contexts, row + lane) + load(amounts, token * size + lane))
+                store(contexts, row + lane, load_narrow(contexts, row + lane) + load_narrow(amounts, token * size + lane))
 
 
 def table_of(found: Found, weights: Weights, columns: int) -> Floats:
-    table = np.empty((len(found.starts) - 1, columns), np.float32)
+    table = aligned((len(found.starts) - 1, columns), np.float32)
     tabulate(found, weights, table, False)
     return table
 

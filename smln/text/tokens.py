@@ -13,6 +13,7 @@ from smln.jit import kernel
 
 BEGIN, CORE, CORE_END, STOP = range(4)
 LEADING, TRAILING = range(2)
+_STRAY = 0.02  # examples that cut a pair of kinds less often than this set no rule
 
 
 class Split(NamedTuple):
@@ -106,8 +107,9 @@ def split_around(texts: Texts, cuts: Bools, spans: Spans) -> Split:
 def learn_cuts(texts: Texts, spans: Spans) -> Bools:
     """Also cut between two kinds of character where the examples do, unless that would break up ordinary words."""
     places, cuts = _inner_edges(spans, split(texts, USUAL_CUTS)), USUAL_CUTS.copy()
-    before, after = texts.traits[places - 1] & KIND, texts.traits[places] & KIND
-    cuts[before, after] = True
+    pairs = (texts.traits[:-1] & KIND) * KINDS + (texts.traits[1:] & KIND)
+    cut, met = (np.bincount(each, minlength=KINDS**2).reshape(KINDS, -1) for each in (pairs[places - 1], pairs))
+    cuts |= cut > _STRAY * met
     cuts[np.arange(DIGIT + 1), np.arange(DIGIT + 1)] = cuts[UPPER, LOWER] = False
     return cuts
 

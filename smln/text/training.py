@@ -39,8 +39,12 @@ from smln.text.scoring import (
 _LENGTHS = 3
 _BLOCK = 2048
 _UNSEEN = -40.0  # the score of a segment whose label no example has
-H = dict(common=20, sd=1.0, moves=2.0, near=0.7, far=0.5, margin=0.0, temp=1.0, tol=1e-3, pre=0.05, edge=1.0, inside=1.0, mb=1.0)
+H = dict(common=10, sd=0.4, moves=1.5, near=0.7, far=0.5, margin=1.0, temp=1.0, tol=0.02, pre=0.01, edge=1.4, inside=1.0, mb=1.0)
 _DEVIATIONS = np.ones(contexts.USER + 1)
+_DEVIATIONS[words.CLASS] = 2.5
+_DEVIATIONS[[contexts.CLAUSE_FIRST, contexts.CLAUSE_LAST]] = 0.5
+_DEVIATIONS[[contexts.PLACE, contexts.FROM_END, contexts.HISTORY]] = 0.5
+_DEVIATIONS[[words.HOLDS, words.FORM, words.PREFIX, words.SUFFIX]] = 1.3
 _REACH = np.full(contexts.USER + 1, OWN_ROLES)
 _REACH[[words.WORD, words.FORM, words.ENDING, words.CLASS]] = ROLES
 _REACH[[words.SHAPE, words.OUTLINE, words.OPENING, words.CLASS_FORM, words.MARKED]] = NEAR_ROLES

@@ -6,31 +6,51 @@ contiguous array, whatever its shape, and are not checked.
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar, cast
 
+import numba
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
+from smln.arrays import Floats
+
 LANES = 16
 _DOUBLES = ir.VectorType(ir.DoubleType(), LANES)
+_SINGLES = ir.VectorType(ir.FloatType(), LANES)
 _INTEGERS = ir.VectorType(ir.IntType(64), LANES)
 _INDEX = ir.IntType(32)
+_LINE = 64  # bytes
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 class _LanesType(types.Type):  # type: ignore[misc]
     pass
 
 
-_LANES = _LanesType("Lanes")
-register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _DOUBLES))
+_LANES, _NARROW = _LanesType("Lanes"), _LanesType("NarrowLanes")
+register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _DOUBLES if kind == _LANES else _SINGLES))
 
 
 def padded(count: int) -> int:
     return -(-count // LANES) * LANES
+
+
+def aligned(shape: tuple[int, ...], kind: type = np.float64) -> Floats:
+    """An empty array whose lanes do not straddle cache lines, which would double the cost of reading them."""
+    size = math.prod(shape) * np.dtype(kind).itemsize
+    room = np.empty(size + _LINE, np.uint8)
+    return np.ndarray(shape, kind, room, -room.__array_interface__["data"][0] % _LINE)
+
+
+def lean(function: _Function) -> _Function:
+    """A kernel that makes no arrays, and so need not count references to the many that it is handed."""
+    return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)(function))
 
 
 def _primitive(typer: Callable[..., Any]) -> Callable[..., Any]:
@@ -42,7 +62,7 @@ def _shuffled(builder: Any, value: Any, order: list[int]) -> Any:
 
 
 def _widened(context: Any, builder: Any, value: Any, kind: Any) -> Any:
-    if kind == _LANES:
+    if isinstance(kind, _LanesType):
         return value
     number = context.cast(builder, value, kind, types.float64)
     return _shuffled(builder, builder.insert_element(_DOUBLES(None), number, _INDEX(0)), [0] * LANES)
@@ -54,7 +74,7 @@ def _lanewise(emit: Callable[..., Any], *kinds: Any) -> Any:
     def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
         return emit(builder, *(_widened(context, builder, *each) for each in zip(values, kinds, strict=True)))
 
-    return _LANES(*kinds), generate
+    return (_NARROW if _NARROW in kinds else _LANES)(*kinds), generate
 
 
 def _address(context: Any, builder: Any, kind: Any, array: Any, place: Any) -> Any:
@@ -72,11 +92,21 @@ def load(_: Any, array: Any, place: Any) -> Any:
 
 
 @_primitive
+def load_narrow(_: Any, array: Any, place: Any) -> Any:
+    """Lanes that stay float32, and can only be added to each other and stored."""
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        return builder.load(_address(context, builder, array, *values), align=4)
+
+    return (_NARROW(array, types.intp), generate) if array.layout == "C" and array.dtype == types.float32 else None
+
+
+@_primitive
 def store(_: Any, array: Any, place: Any, lanes: Any) -> Any:
     def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
         value = _widened(context, builder, values[2], lanes)
-        if array.dtype == types.float32:
-            value = builder.fptrunc(value, ir.VectorType(ir.FloatType(), LANES))
+        if array.dtype == types.float32 and lanes != _NARROW:
+            value = builder.fptrunc(value, _SINGLES)
         builder.store(value, _address(context, builder, array, *values[:2]), align=4)
 
     return (types.none(array, types.intp, lanes), generate) if array.layout == "C" else None
@@ -124,7 +154,7 @@ def _reduction(combine: Callable[..., Any]) -> Callable[..., Any]:
 
 def _define(operation: Any, emit: Callable[..., Any]) -> None:
     apply = _primitive(lambda _, one, other: _lanewise(emit, one, other))
-    overload(operation)(lambda one, other: (lambda one, other: apply(one, other)) if one == _LANES else None)
+    overload(operation)(lambda one, other: (lambda one, other: apply(one, other)) if isinstance(one, _LanesType) else None)
 
 
 spread = _primitive(lambda _, number: _lanewise(lambda _, value: value, number))

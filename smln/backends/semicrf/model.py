@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from smln.arrays import Floats, Ints
-from smln.backends.semicrf.lanes import padded
+from smln.backends.semicrf.lanes import aligned, padded
 
 INSIDE, START, END = range(3)
 FREE = -1
@@ -48,8 +48,8 @@ def rules_of(moves: Floats, lengths: Floats, limit: int | None = None, once: Seq
     """From scores. `moves[from, to]` has one row and one column more than there are labels, for the chain's edges."""
     labels = len(moves) - 1
     width = padded(labels)
-    both, by_length = np.zeros((2, labels + 1, width)), np.zeros((len(lengths), width))
+    both, by_length, grows = aligned((2, labels + 1, width)), aligned((len(lengths), width)), aligned((width,))
+    both[:], by_length[:], grows[:] = 0, 0, np.arange(width) < labels - 1
     both[:, :, :labels] = np.exp(np.clip([moves[:, :-1], moves.T[:, :-1]], -STRONGEST, STRONGEST))
     by_length[:, :labels] = np.exp(np.clip(lengths, -STRONGEST, STRONGEST))
-    grows = (np.arange(width) < labels - 1).astype(np.float64)
     return Rules(both, by_length, grows, labels, min(limit or 2**62, 2**62), np.array(sorted(set(once)), np.int64))

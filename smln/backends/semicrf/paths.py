@@ -6,9 +6,12 @@ shares its segments so far and is best from there on. The next path is the best 
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
 from smln.arrays import Bools, Floats, Ints
+from smln.backends.semicrf.lanes import lean
 from smln.backends.semicrf.model import END, INSIDE, START, Chains, Paths, Rules
 from smln.backends.semicrf.once import constrain
 from smln.backends.semicrf.sweeps import (
@@ -25,7 +28,7 @@ from smln.backends.semicrf.sweeps import (
     sweep,
     work_for,
 )
-from smln.jit import inline, kernel
+from smln.jit import inline
 
 # Detours are rows in order of merit: the ratio to the best path; the path they leave and how many of its segments
 # they share; then the next segment's state and first position, either of which may be _BEST_ONE.
@@ -34,7 +37,15 @@ _BEST_ONE = -1
 _TIE = 1 - 1e-11
 
 
-@kernel
+class _Room(NamedTuple):
+    work: Work
+    detours: Floats
+    trail: Ints
+    ends: Ints
+    suspects: Bools
+
+
+@lean
 def _offer(detours: Floats, ratio: float, parent: int, shared: int, state: int, first: int) -> None:
     """Put a detour that beats the last in its place, but never before its parent."""
     row = len(detours) - 1
@@ -46,7 +57,7 @@ def _offer(detours: Floats, ratio: float, parent: int, shared: int, state: int, 
         detours[row, column] = value
 
 
-@kernel
+@lean
 def _trace(
     rules: Rules, work: Work, size: int, tracked: int, detours: Floats, rank: int, trail: Ints, ends: Ints
 ) -> None:
@@ -83,7 +94,7 @@ def _trace(
                     if layer + label != state and share > detours[-1, _RATIO]:
                         _offer(detours, share, rank, depth, layer + label, np.int64(_BEST_ONE))
         if first == _BEST_ONE:
-            label, bonus = state % width, 0.0
+            label, bonus = np.int64(np.uint32(state) % np.uint32(width)), 0.0
             for length in range(len(lengths)):
                 bonus = max(bonus, lengths[length, label])
             tail = potentials[last, END, label] / masses[row + state]
@@ -123,7 +134,7 @@ def _segment_mass(
     return float(mass * lengths[min(last - first, len(lengths) - 1), label])
 
 
-@kernel
+@lean
 def _suspect_repeats(rules: Rules, trail: Ints, ends: Ints, count: int, suspects: Bools) -> bool:
     """Whether some path repeats a `once` label that was not a suspect, and now is."""
     found = False
@@ -137,12 +148,11 @@ def _suspect_repeats(rules: Rules, trail: Ints, ends: Ints, count: int, suspects
     return found
 
 
-@kernel
-def _search(rules: Rules, chains: Chains, most: int, enough: float, constrained: bool | None, found: Paths) -> int:
+@lean
+def _search(rules: Rules, chains: Chains, room: _Room, enough: float, constrained: bool | None, found: Paths) -> int:
     """`constrained` is None without `once` labels, which spares compiling their code."""
-    work, width = work_for(rules, chains.starts), len(rules.grows)
-    detours, ends = np.empty((most, 5)), np.empty((most + 1,), np.int64)
-    trail, suspects = np.empty((most * len(work.joins), 3), np.int64), np.empty((width,), np.bool_)
+    work, detours, trail, ends, suspects = room
+    most, width = len(detours), len(rules.grows)
     owners, logarithms, starts, segments, probabilities = found
     chain = path = segment = ends[0] = starts[0] = 0
     again = False
@@ -193,7 +203,10 @@ def best_paths(rules: Rules, chains: Chains, most: int, enough: float = np.inf) 
         np.empty((segments, 3), np.int64),
         np.empty(segments),
     )
-    paths = _search(rules, chains, most, enough, True if len(rules.once) else None, found)
+    work = work_for(rules, chains.starts)
+    trail, ends = np.empty((most * len(work.joins), 3), np.int64), np.empty(most + 1, np.int64)
+    room = _Room(work, np.empty((most, 5)), trail, ends, np.empty(len(rules.grows), bool))
+    paths = _search(rules, chains, room, enough, True if len(rules.once) else None, found)
     segments = found.starts[paths]
     return Paths(
         found.chains[:paths],

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from smln.arrays import Bools, Floats, Ints
-from smln.backends.semicrf.lanes import LANES, load, multiply_add, spread, store
+from smln.backends.semicrf.lanes import LANES, lean, load, multiply_add, spread, store
 from smln.backends.semicrf.model import END, FREE, INSIDE, START, Chains, Rules
 from smln.backends.semicrf.once import constrain
 from smln.backends.semicrf.sweeps import (
@@ -21,14 +21,17 @@ from smln.backends.semicrf.sweeps import (
     sweep,
     work_for,
 )
-from smln.jit import kernel
 
 
-@kernel
 def position_marginals(rules: Rules, chains: Chains) -> Floats:
     """In the shape of the scores: how probably a label's segment covers, starts at and ends at each position."""
-    work, found = work_for(rules, chains.starts), np.empty(chains.scores.shape, np.float32)
-    suspects = np.zeros(rules.labels, np.bool_)
+    found = np.empty_like(chains.scores)
+    _position_marginals(rules, chains, work_for(rules, chains.starts), np.zeros(rules.labels, bool), found)
+    return found
+
+
+@lean
+def _position_marginals(rules: Rules, chains: Chains, work: Work, suspects: Bools, found: Floats) -> None:
     for chain in range(len(chains.starts) - 1):
         size = chains.starts[chain + 1] - chains.starts[chain]
         if size:
@@ -37,17 +40,24 @@ def position_marginals(rules: Rules, chains: Chains) -> Floats:
             mass = sweep(rules, work, size, tracked, np.int64(FORWARD))
             sweep(rules, work, size, tracked, np.int64(BACKWARD))
             marginals(rules, work, size, tracked, mass, found, chains.starts[chain])
-    return found
 
 
-@kernel
 def mask_probabilities(rules: Rules, chains: Chains, asked: Bools, owners: Ints, masks: Ints) -> Floats:
     """For each mask, the probability that the `asked` labels cover exactly the positions that it gives them.
 
     The masks lie end to end, each as long as the chain that owns it, and hold an asked label or FREE.
     """
     work, found = work_for(rules, chains.starts), np.ones(len(owners))
-    suspects, kept = np.zeros(rules.labels, np.bool_), np.empty((len(work.joins), rules.labels))
+    room = work, np.zeros(rules.labels, bool), np.empty((len(work.joins), rules.labels))
+    _mask_probabilities(rules, chains, room, asked, owners, masks, found)
+    return found
+
+
+@lean
+def _mask_probabilities(
+    rules: Rules, chains: Chains, room: tuple[Work, Bools, Floats], asked: Bools, owners: Ints, masks: Ints, found: Floats
+) -> None:
+    work, suspects, kept = room
     potentials, place, tracked, whole = work.potentials, 0, np.int64(0), 0.0
     for mask, chain in enumerate(owners):
         size = chains.starts[chain + 1] - chains.starts[chain]
@@ -66,23 +76,26 @@ def mask_probabilities(rules: Rules, chains: Chains, asked: Bools, owners: Ints,
                 potentials[at, INSIDE, label] = kept[at, label] * allowed
         found[mask] = min(np.exp(_log_mass(rules, work, size, tracked) - whole), 1.0)
         place += size
-    return found
 
 
-@kernel
+@lean
 def _log_mass(rules: Rules, work: Work, size: int, tracked: int) -> float:
     mass = sweep(rules, work, size, tracked, np.int64(FORWARD))
     return float(np.log(mass) - log_factors(work, np.int64(FORWARD), size))
 
 
-@kernel
 def expectations(rules: Rules, chains: Chains, moves: Floats, lengths: Floats) -> float:
     """The sum of the log partition functions, without regard to `once`. The scores are replaced by their marginals.
 
     Expected counts are added to `moves`, shaped like the rules' forward moves, and to `lengths`, where a row counts
     the segments of exactly its length, and the last row all segments. The moves to the chain's end are left out.
     """
-    work, logarithm, untracked = work_for(rules, chains.starts), 0.0, np.int64(0)
+    return _expectations(rules, chains, work_for(rules, chains.starts), moves, lengths)
+
+
+@lean
+def _expectations(rules: Rules, chains: Chains, work: Work, moves: Floats, lengths: Floats) -> float:
+    logarithm, untracked = 0.0, np.int64(0)
     for chain in range(len(chains.starts) - 1):
         size = chains.starts[chain + 1] - chains.starts[chain]
         if size:
@@ -95,7 +108,7 @@ def expectations(rules: Rules, chains: Chains, moves: Floats, lengths: Floats) -
     return logarithm
 
 
-@kernel
+@lean
 def _count(rules: Rules, work: Work, size: int, scale: float, moves: Floats, lengths: Floats) -> None:
     potentials, joins, masses, factors = work[:4]
     width, last = len(rules.grows), len(lengths) - 1

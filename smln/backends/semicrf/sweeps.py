@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from smln.arrays import Floats, Ints
-from smln.backends.semicrf.lanes import LANES, exp, larger, largest, load, multiply_add, smaller, spread, store, total
+from smln.backends.semicrf.lanes import LANES, aligned, lean, exp, larger, largest, load, multiply_add, smaller, spread, store, total
 from smln.backends.semicrf.model import END, FREE, INSIDE, START, STRONGEST, Chains, Rules
-from smln.jit import inline, kernel
+from smln.jit import inline
 
 FORWARD, BACKWARD, BEST = range(3)
 ENTER, LEAVE, OPEN = range(3)  # the mass before a segment that begins here; after one that ends here; within one
@@ -32,7 +32,7 @@ class Work(NamedTuple):
     tracked: Ints  # the label of each bit of a layer
 
 
-@inline
+@lean
 def most_tracked(rules: Rules, size: int) -> int:
     count = min(len(rules.once), _MOST_TRACKED)
     while count > 1 and (size * len(rules.grows)) << count > _MOST_CELLS:
@@ -40,20 +40,18 @@ def most_tracked(rules: Rules, size: int) -> int:
     return count
 
 
-@kernel
 def work_for(rules: Rules, starts: Ints) -> Work:
-    width, longest, cells = len(rules.grows), 1, 0
-    for chain in range(len(starts) - 1):
-        size = starts[chain + 1] - starts[chain]
-        longest, cells = max(longest, size), max(cells, (size * width) << most_tracked(rules, size))
+    width, longest = len(rules.grows), int((starts[1:] - starts[:-1]).max(initial=1))
+    layers = 1 << min(len(rules.once), _MOST_TRACKED)
+    cells = min(longest * width * layers, max(_MOST_CELLS, 2 * longest * width))
     bins = max(len(rules.lengths), rules.limit if rules.limit < longest else 0)
     return Work(
-        np.empty((longest, 3, width)),
-        np.empty((longest + 1,)),
-        np.empty((9 * cells,)),
+        aligned((longest, 3, width)),
+        np.empty(longest + 1),
+        aligned((9 * cells,)),
         np.empty((3, longest)),
-        np.empty(((bins * width) << most_tracked(rules, 1),)),
-        np.empty((_MOST_TRACKED,), np.int64),
+        aligned((bins * width * layers,)),
+        np.empty(_MOST_TRACKED, np.int64),
     )
 
 
@@ -63,7 +61,7 @@ def plane(sweep: int, kind: int, size: int, states: int) -> int:
     return (3 * sweep + kind) * size * states
 
 
-@kernel
+@lean
 def prepare(rules: Rules, chains: Chains, chain: int, work: Work) -> float:
     """Fill in the potentials, and return the score that was taken out of every path."""
     scores, pins, potentials, joins = chains.scores, chains.pins, work.potentials, work.joins
@@ -91,7 +89,18 @@ def _gather(best: bool, mass: Any, factor: Any, gathered: Any) -> Any:
     return larger(mass * factor, gathered) if best else multiply_add(mass, factor, gathered)
 
 
-@kernel
+@inline
+def _moved(best: bool, moves: Floats, column: int, masses: Floats, row: int, labels: int, width: int) -> Any:
+    """Two labels at a time, so that one need not wait for the other. An odd one out is paired with padding."""
+    even = odd = spread(0.0)
+    for label in range(0, labels, 2):
+        place, source = column + label * width, np.uint64(row + label)
+        even = _gather(best, load(moves, place), masses[source], even)
+        odd = _gather(best, load(moves, place + width), masses[source + np.uint64(1)], odd)
+    return _gather(best, even, 1.0, odd)
+
+
+@lean
 def sweep(rules: Rules, work: Work, size: int, tracked: int, kind: int) -> float:
     """The mass of all paths, or of the best, times all the factors. BACKWARD uses those of FORWARD, and returns 0."""
     moves, lengths, grows, labels = rules.moves, rules.lengths, rules.grows, rules.labels
@@ -110,9 +119,7 @@ def sweep(rules: Rules, work: Work, size: int, tracked: int, kind: int) -> float
             for lane in range(0, width, LANES):
                 mass = spread(0.0)
                 if step:
-                    for label in range(labels):
-                        move = load(moves, table + label * width + lane)
-                        mass = _gather(best, move, masses[np.uint64(left + layer + label)], mass)
+                    mass = _moved(best, moves, table + lane, masses, left + layer, labels, width)
                 elif back or not layer:
                     mass = load(moves, table + labels * width + lane)
                 store(masses, entered + layer + lane, mass)
@@ -147,7 +154,7 @@ def sweep(rules: Rules, work: Work, size: int, tracked: int, kind: int) -> float
     return float(largest(mass) if best else total(mass))
 
 
-@kernel
+@lean
 def _use_up(masses: Floats, row: int, bits: Ints, tracked: int, width: int, back: bool) -> None:
     """A tracked label's segment leads from a layer without its bit to the layer with it."""
     for bit in range(tracked):
@@ -158,7 +165,7 @@ def _use_up(masses: Floats, row: int, bits: Ints, tracked: int, width: int, back
                 masses[target], masses[source] = masses[source], 0.0
 
 
-@kernel
+@lean
 def log_factors(work: Work, kind: int, size: int) -> float:
     logarithm, product = 0.0, 1.0
     for at in range(size):
@@ -168,7 +175,7 @@ def log_factors(work: Work, kind: int, size: int) -> float:
     return float(logarithm + np.log(product))
 
 
-@kernel
+@lean
 def marginals(rules: Rules, work: Work, size: int, tracked: int, mass: float, found: Floats, first: int) -> None:
     """After both passes, write from `found[first]` on how probably a label's segment covers, starts and ends there."""
     masses, bits, width = work.masses, work.tracked, len(rules.grows)
