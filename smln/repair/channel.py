@@ -15,7 +15,7 @@ import numpy as np
 from smln.arrays import Floats, Ints
 from smln.repair.cells import NULL, UNSEEN, Field
 from smln.repair.keys import totals
-from smln.repair.spelling import USUAL_SLIPS, Typos, novelty_costs, typos
+from smln.repair.spelling import USUAL_SLIPS, Typos, abbreviations, novelty_costs, typos
 from smln.repair.states import States
 
 # When either side of a rule could be wrong and nothing else tells, the right side is.
@@ -27,6 +27,7 @@ _MOST_BLANKS = 0.5  # so that one stray value cannot fill a large group of nulls
 _RAREST = 1e-12
 _MISFIT = 1e-3  # the chance that a value which does not fit its type is right
 _UNPROMPTED_FILL = 0.5  # against 1 for staying null, before the rule that offered the value has its say
+_ABBREVIATED = 0.1  # the chance that a slip shortens a text in just this way
 _SURE = 0.9
 _ENOUGH_ERRORS = 20
 
@@ -104,6 +105,10 @@ class Reading:
         return typos(self.states.field.values.texts, self.states.codes, self.states.observed)
 
     @cached_property
+    def _abbreviations(self) -> Ints:
+        return abbreviations(self.states.field.values.texts, self.states.codes, self.states.observed)
+
+    @cached_property
     def shares(self) -> Floats:
         """How common each state's value is. UNSEEN stands for all the values that the cell is not offered."""
         states, true = self.states, self.channel.true
@@ -136,6 +141,7 @@ class Reading:
         """For each state, the chance of the observed value as some other value, and as a typo."""
         states, typo = self.states, np.zeros(len(chances))
         typo[self.typos.near] = noise.typo * self.typos.chances(slips)
+        typo[self._abbreviations] += noise.typo * _ABBREVIATED
         seen, wrong = self._seen, (1 - chances[states.own]) * (states.codes[states.own] != NULL)
         elsewhere = np.maximum(np.bincount(seen, wrong)[seen] - wrong - 1, 0)
         # A default or a placeholder is wrong in most of its cells; an ordinary value that is often blamed is not one.

@@ -24,7 +24,8 @@ _MARGIN = 6.0  # nats behind the best by which a key is still worth a closer loo
 _ERROR = float(np.log(0.02))
 _ALONE, _SMALL_GROUP = 1.5, 2.5  # expected rows
 _MOST_EVIDENCE = 30.0
-_IDENTIFYING = 0.9
+_IDENTIFYING, _MOSTLY = 0.9, 0.75
+_DWARFED = 0.02  # of the largest group with the same value; a common key's typos come up again and again
 _ODDER = 10.0
 
 
@@ -112,10 +113,13 @@ class _View:
 
         Where groups often share their values, as zip codes share a city, a rare key is no sign of a typo.
         """
-        if not (any(poll.disputed for poll in self.wiring.link.polls) and any(map(_identifies, self.tallies))):
+        disputed = any(poll.disputed for poll in self.wiring.link.polls)
+        telling = [tally for tally in self.tallies if disputed and _identifies(tally)]
+        if not telling:
             return np.zeros(len(self._home), bool)
+        small = (self._sizes < _SMALL_GROUP) | np.any([_dwarfed(tally) for tally in telling], axis=0)
         anchored = np.any([tally.anchored for tally in self.tallies], axis=0)
-        return np.asarray(((self._sizes < _SMALL_GROUP) & ~anchored)[self._home] & (self._home != NOWHERE))
+        return np.asarray((small & ~anchored)[self._home] & (self._home != NOWHERE))
 
     def _suitability(self, rows: Ints, groups: Ints) -> Floats:
         """Roughly, the log of how much likelier each row's targets are in the group than in a new one."""
@@ -158,7 +162,8 @@ class _View:
         """
         surprise, sharing = np.zeros(len(movers)), np.ones(len(movers))
         for target, tally in enumerate(self.tallies):
-            channel, values = self._channel(target), tally.first[(tally.first >= 0) & (tally.sizes > _ALONE)]
+            channel = self._channel(target)
+            values = tally.first[(tally.first >= 0) & (tally.sizes > _ALONE) & ~_dwarfed(tally)]
             codes = channel.field.codes[movers]
             agrees = (codes == tally.first[groups]) & (codes >= 0)
             surprise -= agrees * np.log(channel.true.shares[codes])
@@ -182,13 +187,16 @@ class _View:
         eligible = np.ones(len(suspects), bool)
         for field, code in side.constants:
             eligible &= self.channels[field].field.codes[suspects] == code
-        matches = []
+        matches = [np.zeros(0, np.int64)]
         for target, dissent in enumerate(self._dissent):
             first, codes = self._first(target)[: len(keys)], self._channel(target).field.codes[suspects]
             groups = np.flatnonzero(first >= 0)
             entries = packed(of_group[groups], first[groups])
             order, sizes = np.argsort(entries), np.maximum(self._sizes[groups], 1)
             alike = Runs(np.cumsum(run_starts(entries[order])) - 1)
+            largest = np.maximum.reduceat(sizes[order], alike.starts[:-1])
+            if others and largest.sum() < _MOSTLY * sizes.sum():
+                continue  # the other keys explain the value, and it leaves this one open
             order = order[sizes[order] * _MOST_MATCHES >= alike.sums(sizes[order])[alike.owner]]
             asking = np.flatnonzero((adrift | dissent[suspects]) & eligible & self._bound(target)[suspects])
             index, entry = joined(entries[order], packed(of_row[asking], codes[asking]))
@@ -198,7 +206,20 @@ class _View:
         return index[away], groups[away]
 
 
+def _largest(tally: Tally) -> Floats:
+    """For each value, the size of the largest group that it leads. The last entry, for NULL, is 0."""
+    led, largest = tally.first >= 0, np.zeros(tally.first.max() + 2)
+    np.maximum.at(largest, tally.first[led], tally.sizes[led])
+    return largest
+
+
+def _dwarfed(tally: Tally) -> Bools:
+    return np.asarray((tally.sizes < _DWARFED * _largest(tally)[tally.first]) & ~tally.anchored)
+
+
 def _identifies(tally: Tally) -> bool:
-    """Whether nearly every well-attested group has a value of its own."""
-    values = tally.first[(tally.first >= 0) & (tally.anchored | (tally.sizes > _SMALL_GROUP))]
-    return bool((np.bincount(values) == 1).sum() >= _IDENTIFYING * (len(values) + 1))
+    """Whether nearly every well-attested group has a value of its own, and few rows are in other groups with it."""
+    values = tally.first[(tally.first >= 0) & (tally.anchored | (tally.sizes > _SMALL_GROUP)) & ~_dwarfed(tally)]
+    if (np.bincount(values) == 1).sum() < _IDENTIFYING * (len(values) + 1):
+        return False
+    return bool(_largest(tally).sum() >= _MOSTLY * tally.sizes.sum())

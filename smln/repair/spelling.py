@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +13,7 @@ from rapidfuzz.process import cdist, cpdist
 
 from smln.arrays import Floats, Ints, owners, starts_of
 from smln.repair.keys import totals
+from smln.repair.matching.similarity import Spellings
 
 Texts = NDArray[np.object_]
 
@@ -23,6 +25,8 @@ _SHARE_BY_EDITS = np.array([0.8, 0.15, 0.05])  # of typos with one, two and thre
 # A bigram model makes long texts far too surprising, since it knows no words.
 _MOST_TYPICAL_COST, _MOST_ODDNESS = 18.0, 7.0
 _ODD_BEYOND = 2.5  # nats over the usual cost after that letter
+_DIGIT = re.compile(r"\d")
+_SHORTENED = re.compile(r"[^\W\d]\.|(?:^| )[^\W\d](?: |$)")
 _COMPARISONS, _FEWEST_WORDS, _BATCH = 200_000_000, 1000, 4_000_000
 
 # A slip is the first edit of a typo: a letter written in place of another, a letter added, or one left out or moved.
@@ -92,6 +96,35 @@ def typos(texts: Texts, meant: Ints, written: Ints) -> Typos:
     near = np.flatnonzero(edits <= np.minimum((lengths + 1) // 3, len(_SHARE_BY_EDITS)))
     slips = _slips(source[near], result[near], (after - before)[near])
     return Typos(pairs[near], edits[near], lengths[near], slips)
+
+
+def misspellings(texts: Texts, meant: Ints, written: Ints, counts: Ints | Floats) -> Ints:
+    """The pairs in which the written text occurs once and is near the meant one, as indices.
+
+    Numbers and codes are left out, since real ones are often a digit apart.
+    """
+    pairs = np.flatnonzero(np.append(counts, 0)[written] == 1)
+    pairs = pairs[typos(texts, meant[pairs], written[pairs]).near]
+    return pairs[~np.fromiter(map(_DIGIT.search, texts[meant[pairs]]), bool, len(pairs))]
+
+
+def abbreviations(texts: Texts, meant: Ints, written: Ints) -> Ints:
+    """The pairs of codes in which the written text is short for the meant one, as indices.
+
+    A full stop or a lone initial must show it: `Ann` is as likely to be her name as `Anna` is.
+    """
+    pairs = np.flatnonzero((meant >= 0) & (written >= 0) & (meant != written))
+    short = np.flatnonzero(np.bincount(written[pairs]))
+    is_marked = np.zeros(len(texts), bool)
+    is_marked[short] = np.fromiter(map(_SHORTENED.search, texts[short]), bool, len(short))
+    pairs = pairs[is_marked[written[pairs]]]
+    pairs = pairs[cpdist(texts[meant[pairs]], texts[written[pairs]], scorer=Prefix.similarity, dtype=np.int32) > 0]
+    if not len(pairs):
+        return pairs
+    codes, places = np.unique([meant[pairs], written[pairs]], return_inverse=True)
+    spellings, (full, short) = Spellings(texts[codes]), places
+    shortens = (spellings.abbreviations[:, full] == spellings.numbers[short]).any(axis=0)
+    return np.asarray(pairs[shortens & (spellings.lengths[short] < spellings.lengths[full])])
 
 
 def _slips(source: Texts, result: Texts, growth: Ints) -> Ints:

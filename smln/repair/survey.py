@@ -15,7 +15,7 @@ from smln.repair.channel import Channel, Reading, first_channel
 from smln.repair.estimate import Estimate, Parameters, estimate, options_of
 from smln.repair.hard import common_values, hard_fields
 from smln.repair.keys import distinct, packed
-from smln.repair.links import Link, link_for
+from smln.repair.links import Link, Release, link_for
 from smln.repair.offers import rule_offers, word_offers
 from smln.repair.spelling import USUAL_SLIPS
 from smln.repair.states import Hinted, States, acceptable, states_for
@@ -41,7 +41,7 @@ class _Finding:
     suspect: Suspect
     link: int
     place: tuple[int, int]  # the poll and the side
-    rows: Ints
+    release: Release
 
 
 def survey(task: Task) -> Survey:
@@ -62,7 +62,7 @@ def survey(task: Task) -> Survey:
             break
         suspects += [finding.suspect for finding in findings]
         links = [
-            link.without([(each.place, each.rows) for each in findings if each.link == index], task.fields)
+            link.without([(each.place, each.release) for each in findings if each.link == index], task.fields)
             for index, link in enumerate(links)
         ]
         rounds = _Rounds(task, links, channels, words)
@@ -151,16 +151,24 @@ class _Rounds:
 def _findings(rounds: _Rounds, index: int) -> Iterator[_Finding]:
     beliefs, link = rounds.estimate, rounds.links[index]
     channels = beliefs.parameters.channels
+    shared = {
+        field
+        for other in rounds.links
+        if other is not link
+        for each in other.sides
+        for field in (*each.keys, *each.targets)
+    }
     for side, gates in enumerate(() if link.rule.strength.hard else beliefs.wirings[index].gates):
         groups, likely = link.homes[side].copy(), gates.chances(beliefs.chances) > _LIKELY
         groups[gates.rows[likely]] = gates.groups[likely]
+        own_keys = tuple(key for key in link.sides[side].keys if key not in shared)
         for target, (poll, tally) in enumerate(zip(link.polls, rounds.tallies[index], strict=True)):
             if channels[poll.fields[side]].field.changeable:
                 rate = beliefs.parameters.exceptions[index][target] if link.rule.strength.weight is None else 0.0
                 alone = sum(poll.fields[side] in each.fields for other in rounds.links for each in other.polls) == 1
-                inquiry = Inquiry(link, side, poll, tally, groups, channels, beliefs.likeliest, rate, alone)
-                for suspect, rows in inquiry.findings():
-                    yield _Finding(suspect, index, (target, side), rows)
+                inquiry = Inquiry(link, side, poll, tally, groups, channels, beliefs.likeliest, rate, alone, own_keys)
+                for suspect, release in inquiry.findings():
+                    yield _Finding(suspect, index, (target, side), release)
 
 
 def _worst(findings: Sequence[_Finding]) -> list[_Finding]:

@@ -1,0 +1,92 @@
+"""Rules that hold only loosely must leave real values alone, and still mend what is plainly wrong."""
+
+import numpy as np
+import pytest
+
+from smln.repair.spelling import abbreviations
+from tests.repair_tables import Tables, table, words
+
+
+def _columns(**arrays):
+    return {name: [str(value) for value in values] for name, values in arrays.items()}
+
+
+def _cans(random, odd_shares):
+    """Twelve cans from each maker, of which these shares are not of its usual size."""
+    maker = np.repeat(np.arange(len(odd_shares)), 12)
+    odd = random.random(len(maker)) < odd_shares[maker]
+    return _columns(maker=maker, size=np.where(odd ^ (maker % 5 < 2), "large", "small"))
+
+
+def test_exceptions_that_spare_most_groups_are_real():
+    random = np.random.default_rng(0)
+    result = Tables(_cans(random, 0.25 * (random.random(300) < 0.3))).repaired("maker -> size")
+    assert not result.changes
+    assert [suspect.slice for suspect in result.model.suspects] == [None]
+
+
+def test_as_many_exceptions_spread_evenly_are_errors():
+    result = Tables(_cans(np.random.default_rng(0), np.full(300, 0.075))).repaired("maker -> size")
+    assert len(result.changes) > 200
+    assert not result.model.suspects
+
+
+def test_common_numbers_are_not_typos_of_each_other():
+    random = np.random.default_rng(1)
+    band = random.integers(4, size=3000)
+    rate = np.where(random.random(3000) < 0.45, 5 * band, random.integers(20, size=3000))
+    assert (
+        not Tables(_columns(band=band, rate=[f"{1 + each // 5}.{each % 5}" for each in rate]))
+        .repaired("band -> rate")
+        .changes
+    )
+
+
+def test_a_key_is_not_filled_from_a_target_that_the_other_key_explains():
+    towns = words(np.random.default_rng(2), 60)
+    rows = [f"{town} {(7 * at + step) % 50} b{at}" for at, town in enumerate(towns) for step in (0, 0, 1, 2, 3)]
+    rows += [f"{town} _ b{at}" for at, town in enumerate(towns)]
+    rows += [f"lone{at} {at} c{at}" for at in range(10)] + [f"lone{at} _ c{at}" for at in range(10)]
+    assert not table("town strength brewer", *rows).repaired("town strength -> brewer").changes
+
+
+def test_typos_that_recur_in_very_common_keys_do_not_shield_the_others():
+    random = np.random.default_rng(3)
+    codes, names = words(random, 12), words(random, 12)
+    rows = [f"{code[:-1]}0 {name}" for code, name in zip(codes, names, strict=True) for _ in range(3)]
+    recurring = len(rows)
+    rows += [f"{code[:at]}1{code[at + 1 :]} {name}" for code, name in zip(codes, names, strict=True) for at in range(9)]
+    spoiled = len(rows)
+    rows += [f"{code} {name}" for code, name in zip(codes, names, strict=True) for _ in range(400)]
+    changes = table("code name", *rows, f"{codes[0]} _").repaired("code -> name").changes
+    assert set(range(recurring, spoiled)) <= {row for name, row in changes if name == "code"} <= set(range(spoiled))
+
+
+def test_a_loose_rule_mends_only_nulls_and_misspellings():
+    names = words(np.random.default_rng(4), 80)
+    rows = [f"{key} {value}" for key in range(40) for value in ("_", *[names[key]] * 12, *[names[40 + key]] * 3)]
+    result = table("key name", *rows, f"0 {names[0]}x").repaired("key -> name")
+    assert result.changes == {("name", 16 * key): names[key] for key in range(40)} | {("name", len(rows)): names[0]}
+    assert result.confidences["name", 0] == pytest.approx(12 / 15, abs=0.1)
+    assert [suspect.slice for suspect in result.model.suspects] == [None]
+
+
+@pytest.mark.parametrize(
+    ("meant", "written", "is_short"),
+    [
+        ("Marisol", "M.", True),
+        ("Marisol Vega", "M Vega", True),
+        ("Hay Street", "Hay St.", True),
+        ("M.", "Marisol", False),
+        ("Marisol", "N.", False),
+        ("Anna", "Ann", False),
+    ],
+)
+def test_what_counts_as_an_abbreviation(meant, written, is_short):
+    assert len(abbreviations(np.array([meant, written], object), np.array([0]), np.array([1]))) == is_short
+
+
+def test_an_initial_gives_way_to_the_name_in_full():
+    others = [f"{key} {name}" for key, name in enumerate(words(np.random.default_rng(5), 30), 1) for _ in range(2)]
+    result = table("id first", "0 M.", "0 Marisol", *others, fixed=["id"]).repaired("id -> first")
+    assert result.changes == {("first", 0): "Marisol"}
