@@ -69,7 +69,7 @@ class Conditionals:
     def _by_variable(self, probabilities: Floats, rows: Matrix) -> Matrix:
         return sparse.csr_array((probabilities, np.arange(len(self.owner)), self.starts)) @ rows
 
-    def _distribution(self, odds: Floats) -> tuple[Floats, Floats]:
+    def distribution(self, odds: Floats) -> tuple[Floats, Floats]:
         """Each variable's surprise at its actual state, and each row's probability."""
         high = odds.max() > 500
         top = np.maximum(np.maximum.reduceat(odds, self.starts[:-1]), 0) if high else np.zeros(1)
@@ -78,16 +78,16 @@ class Conditionals:
         return np.log(totals) + top, scaled / totals[self.owner]
 
     def probabilities(self, weights: Floats) -> Floats:
-        return self._distribution(self.offsets + self.rows @ weights)[1]
+        return self.distribution(self.offsets + self.rows @ weights)[1]
 
     def even_probabilities(self) -> Floats:
         """As if every state that the hard rules leave were as likely as any other."""
-        return self._distribution(np.where(np.isneginf(self.offsets), -np.inf, 0.0))[1]
+        return self.distribution(np.where(np.isneginf(self.offsets), -np.inf, 0.0))[1]
 
     def loss(self, weights: Floats, counted: Bools | None = None) -> tuple[float, Floats]:
         """The surprise at the `counted` variables, or at all; and its gradient."""
         odds = self.offsets + self.rows @ weights
-        surprises, probabilities = self._distribution(odds)
+        surprises, probabilities = self.distribution(odds)
         if self.targets is not None:
             surprises, probabilities = surprises - self._summed(self.targets * odds), probabilities - self.targets
         if counted is not None:

@@ -25,6 +25,7 @@ _STARTS = 5  # where classes are hidden
 _MOST_SAMPLED = 100  # weights; Newton steps for more need too many draws
 _LARGEST_EXACT = 2000  # variables in a fully labelled component; pseudolikelihood loses little on a larger one
 _EXACT_SECONDS = 0.1  # for one gradient, besides the allowance for size
+_EXACT_SECONDS_IF_HIDDEN = 0.003  # several starts, each slow to converge, take many more gradients
 _EXACT_SECONDS_A_CELL = 1e-6
 
 
@@ -144,11 +145,11 @@ def _piecewise(model: Model, options: Options) -> Fit:
     return Fit("piecewise pseudolikelihood", prior, prior.basis.inverse()(weights), converged)
 
 
-def _is_narrow(model: Model) -> bool:
+def _is_narrow(model: Model, seconds: float = _EXACT_SECONDS) -> bool:
     """Whether exact gradients are cheap enough."""
     scores = linear(model.hiding(model.labelled))
     try:
-        return ExactMoments(scores.problem).seconds <= _EXACT_SECONDS + _EXACT_SECONDS_A_CELL * len(scores.base)
+        return ExactMoments(scores.problem).seconds <= seconds + _EXACT_SECONDS_A_CELL * len(scores.base)
     except Unsolved:
         return False
 
@@ -156,6 +157,18 @@ def _is_narrow(model: Model) -> bool:
 def source_for(model: Model) -> SourceMaker:
     """Exact moments where they are cheap enough."""
     return ExactMoments if _is_narrow(model) else bethe_source
+
+
+def _simulated_field(model: Model, options: Options) -> Fit | None:
+    """For a hidden Markov field that is too wide to sum over quickly."""
+    if not model.has_hidden_classes or _is_narrow(model, _EXACT_SECONDS_IF_HIDDEN):
+        return None
+    from smln.learn.emissions import fit_emissions, parents_of  # imports numba
+
+    if (parents := parents_of(model)) is None:
+        return None
+    prior = _summed_out_prior(model, options.seed)
+    return Fit("simulated field", prior, *fit_emissions(model, parents, prior, options.seed, options.threads))
 
 
 def fit(model: Model, learner: str, options: Options) -> Fit:
@@ -169,6 +182,8 @@ def fit(model: Model, learner: str, options: Options) -> Fit:
             local = conditionals(model, best_world(model.space, model.allowed * 1.0), hard=True)
             found = _pseudolikelihood(model, local, options)
             return found if local_will_do or not model.couplings else _sampled(model, found, options)
+    elif learner != "likelihood" and (field := _simulated_field(model, options)):
+        return field
     elif _is_narrow(model):
         return _blocks(model, ExactMoments, options) if learner == "pseudolikelihood" else _exact(model, options)
     if model.size > _MOST_SAMPLED and not (model.space.terms or model.has_hidden_classes) and _poolable(model).any():

@@ -72,13 +72,19 @@ MODELS = {
 }
 
 
+# Sampling a hidden field to the default precision takes minutes.
+SETTINGS = {"hmm": {"backend": "bp"}}
+
+
 def measure(model, side, folder):
     table, options, quality = MODELS[model][0](side, np.random.default_rng(0))
     data, program = folder / f"{model}{side}.csv", folder / f"{model}{side}.ddl"
     table.to_csv(data, index=False)
     new = time_smln("new", model, *[NETWORK] * (model == "bayesnet"), data, *options, "--out", program)
-    run = time_smln("run", program, "--out", folder / "out", "--quiet")
-    call, result = time_call(smln.run, program)
+    settings = SETTINGS.get(model, {})
+    flags = [f"--{name}={value}" for name, value in settings.items()]
+    run = time_smln("run", program, *flags, "--out", folder / "out", "--quiet")
+    call, result = time_call(smln.run, program, **settings)
     with result:
         return {
             "cells": f"{len(table):,}",
@@ -87,6 +93,7 @@ def measure(model, side, folder):
             "both, CPU s": new.cpu_seconds + run.cpu_seconds,
             "peak MB": max(new.peak_megabytes, run.peak_megabytes),
             "smln.run, s": call.seconds,
+            "options": " ".join(flags),
             "answer": quality(result),
         }
 
