@@ -1,8 +1,10 @@
 """Rules that hold only loosely must leave real values alone, and still mend what is plainly wrong."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
+import smln
 from smln.repair.spelling import abbreviations
 from tests.repair_tables import Tables, table, words
 
@@ -90,3 +92,20 @@ def test_an_initial_gives_way_to_the_name_in_full():
     others = [f"{key} {name}" for key, name in enumerate(words(np.random.default_rng(5), 30), 1) for _ in range(2)]
     result = table("id first", "0 M.", "0 Marisol", *others, fixed=["id"]).repaired("id -> first")
     assert result.changes == {("first", 0): "Marisol"}
+
+
+def test_a_window_rule_leaves_moves_alone_and_fills_nulls():
+    places = words(np.random.default_rng(6), 60)
+    years = [2000, 2000, 2001, 2001, 2001, 2001, 2002, 2002]
+    clean = [places[2 * author + (year == 2002)] for author in range(30) for year in years]
+    papers = {"author": np.repeat(np.arange(30), 8), "year": years * 30, "place": [None, f"{clean[1]}x", *clean[2:]]}
+    program = "Paper(@fixed author int, @fixed year int, place text). cfd Paper[author, year within 1] -> [place]."
+    with smln.run(program, {"Paper": pd.DataFrame(papers)}) as result:
+        assert result["Paper"].to_pandas().place.tolist() == clean
+
+
+def test_false_rules_on_one_target_do_not_vouch_for_each_other():
+    random = np.random.default_rng(7)
+    cans = _cans(random, 0.4 * (random.random(300) < 0.4))
+    copies = dict.fromkeys(("town", "owner", "brand", "site"), cans["maker"])
+    assert not Tables(cans | copies).repaired(*(f"{name} -> size" for name in ("maker", *copies))).changes

@@ -48,6 +48,7 @@ class Clusters:
     counts: Ints
     near: Bools  # the value could be a typo of the group's
     ordinary: Bools  # it could not, and the column has it several times
+    common: Bools  # near or not, the column has it too often beside the group's value for a typo of that
     by_chance: Floats  # how many of the group's other exceptions would have the value, if all were errors
     suspicious: Bools  # a repeat would be hard to explain as a copied error or a common typo
     could_repeat: Bools  # the group is large enough to have the value twice beside its own
@@ -95,8 +96,11 @@ def clusters_of(sample: Sample, channel: Channel, *, strict: bool) -> Clusters:
         rate = (len(odd.rows) - in_group + 1) / (len(sample.rows) - sizes + 2)
         splits |= ~near & (counts >= SEVERAL) & (_excess(counts, sizes * rate) > _GROUP_EVIDENCE) & rival
     ordinary = ~near & (channel.observed.counts[codes] >= SEVERAL)
+    common = channel.observed.counts[codes] >= np.maximum(SEVERAL, _RIVAL * channel.observed.counts[expected])
     suspicious = native & rival | (native | strict) & ~near
-    return Clusters(groups, codes, counts, near, ordinary, mean, suspicious, leading + in_group >= _TWO_PAIRS, splits)
+    return Clusters(
+        groups, codes, counts, near, ordinary, common, mean, suspicious, leading + in_group >= _TWO_PAIRS, splits
+    )
 
 
 def _excess(counts: Ints, means: Floats) -> Floats:

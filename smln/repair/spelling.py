@@ -105,7 +105,7 @@ def misspellings(texts: Texts, meant: Ints, written: Ints, counts: Ints | Floats
     """
     pairs = np.flatnonzero(np.append(counts, 0)[written] == 1)
     pairs = pairs[typos(texts, meant[pairs], written[pairs]).near]
-    return pairs[~np.fromiter(map(_DIGIT.search, texts[meant[pairs]]), bool, len(pairs))]
+    return np.asarray(pairs[~np.fromiter(map(_DIGIT.search, texts[meant[pairs]]), bool, len(pairs))])
 
 
 def abbreviations(texts: Texts, meant: Ints, written: Ints) -> Ints:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -56,8 +57,11 @@ def survey(task: Task) -> Survey:
     words = [word_offers(index, channel) for index, channel in enumerate(channels) if channel.field.vocabulary]
     suspects: list[Suspect] = []
     rounds = _Rounds(task, links, channels, words)
-    for _ in range(_INQUIRIES):
-        findings = _worst([finding for index in range(len(links)) for finding in _findings(rounds, index)])
+    for inquiry in itertools.count():
+        refuted = {(each.origin, each.field) for each in suspects if each.slice is None}
+        findings = [finding for index in range(len(links)) for finding in _findings(rounds, index, refuted)]
+        # Slices could go on for ever, but a rule falls as a whole only once, and each false one must get its turn.
+        findings = _worst([each for each in findings if inquiry < _INQUIRIES or each.suspect.slice is None])
         if not findings:
             break
         suspects += [finding.suspect for finding in findings]
@@ -148,7 +152,7 @@ class _Rounds:
         self.tallies = [tallies(wiring, states, self.estimate.chances) for wiring in self.estimate.wirings]
 
 
-def _findings(rounds: _Rounds, index: int) -> Iterator[_Finding]:
+def _findings(rounds: _Rounds, index: int, refuted: set[tuple[Origin, int]]) -> Iterator[_Finding]:
     beliefs, link = rounds.estimate, rounds.links[index]
     channels = beliefs.parameters.channels
     shared = {
@@ -163,10 +167,13 @@ def _findings(rounds: _Rounds, index: int) -> Iterator[_Finding]:
         groups[gates.rows[likely]] = gates.groups[likely]
         own_keys = tuple(key for key in link.sides[side].keys if key not in shared)
         for target, (poll, tally) in enumerate(zip(link.polls, rounds.tallies[index], strict=True)):
-            if channels[poll.fields[side]].field.changeable:
+            field = poll.fields[side]
+            if channels[field].field.changeable and (link.rule.origin, field) not in refuted:
                 rate = beliefs.parameters.exceptions[index][target] if link.rule.strength.weight is None else 0.0
-                alone = sum(poll.fields[side] in each.fields for other in rounds.links for each in other.polls) == 1
-                inquiry = Inquiry(link, side, poll, tally, groups, channels, beliefs.likeliest, rate, alone, own_keys)
+                standing = (other for other in rounds.links if (other.rule.origin, field) not in refuted)
+                polls = [each for other in standing for each in other.polls if field in each.fields]
+                checks = len(polls) == 1, any(len(each.anchors) for each in polls), own_keys
+                inquiry = Inquiry(link, side, poll, tally, groups, channels, beliefs.likeliest, rate, *checks)
                 for suspect, release in inquiry.findings():
                     yield _Finding(suspect, index, (target, side), release)
 

@@ -32,7 +32,7 @@ from smln.repair.links import Link, Poll, Release
 from smln.repair.spelling import misspellings
 from smln.repair.tally import Tally
 
-_NO_BETTER_THAN_CHANCE, _TELLING, _FAR_BETTER_THAN_CHANCE = 0.1, 0.25, 0.5  # Cohen's kappa
+_NO_BETTER_THAN_CHANCE, _TELLING, _FAR_BETTER_THAN_CHANCE, _BORNE_OUT = 0.1, 0.25, 0.5, 0.75  # Cohen's kappa
 _SLICE_EVIDENCE = 20.0  # nats
 _MOST_SLICES = 20
 _FEWEST_WITNESSES = 3
@@ -60,7 +60,8 @@ class Inquiry:
     channels: Sequence[Channel]
     likeliest: Sequence[Ints]
     exception: float  # the learned rate
-    is_only_rule: bool  # no other rule has this target, to check it against
+    is_only_rule: bool  # no other rule in good standing has this target, to check it against
+    is_anchored: bool  # some rule holds this target to trusted cells
     own_keys: tuple[int, ...]  # those that no other rule has
 
     @property
@@ -115,24 +116,26 @@ class Inquiry:
         """Whether the exceptions are too many to be errors."""
         exceptions, rows = clusters.counts[~clusters.splits].sum(), len(sample.rows)
         ordinary, moved = clusters.counts[clusters.ordinary].sum(), self._moved(sample)
-        if self.is_only_rule and exceptions + moved >= ENOUGH_EXCEPTIONS and ordinary + moved > MANY * rows:
+        widespread = clusters.counts[clusters.ordinary | clusters.common].sum() + moved > MANY * rows
+        if exceptions + moved >= ENOUGH_EXCEPTIONS and (widespread or exceptions > MOST * rows):
             return True
         if exceptions < ENOUGH_EXCEPTIONS:
             return False
         if self.exception > self.channel.noise.other + self.channel.noise.typo:
             return True
-        if self.is_only_rule and are_bunched(sample, clusters):
+        agreement = kappa(sample, clusters)
+        # Errors may come in batches too, which trusted cells can put right, or several rules that are mostly borne out.
+        if (self.is_only_rule or (agreement < _BORNE_OUT and not self.is_anchored)) and are_bunched(sample, clusters):
             return True
-        if self.is_only_rule and ordinary > NEARLY_ALL * exceptions:
-            return kappa(sample, clusters) < _FAR_BETTER_THAN_CHANCE
+        if ordinary > NEARLY_ALL * exceptions:
+            return agreement < _FAR_BETTER_THAN_CHANCE
         # No rule beats chance on a column of one value, but its exceptions are then strays or typos.
-        common = exceptions > MANY * rows or ordinary > MOST * exceptions
-        return bool(common) and kappa(sample, clusters) < _NO_BETTER_THAN_CHANCE
+        return bool(exceptions > MANY * rows or ordinary > MOST * exceptions) and agreement < _NO_BETTER_THAN_CHANCE
 
     def _moved(self, sample: Sample) -> int:
-        """How many rows agree only because an ordinary key was changed, with no other rule to vouch for that."""
+        """How many rows agree only because an ordinary key was changed, with nothing else to vouch for that."""
         moved = np.zeros(len(sample.rows), bool)
-        for key in self.own_keys:
+        for key in self.own_keys if len(self.link.polls) == 1 else ():
             channel = self.channels[key]
             codes = channel.field.codes[sample.rows]
             ordinary = np.append(channel.observed.counts, 0)[codes] >= SEVERAL

@@ -8,13 +8,14 @@ from functools import cached_property
 
 import numpy as np
 
-from smln.arrays import Floats, Ints
+from smln.arrays import Bools, Floats, Ints
 from smln.graph.problem import Terms
 from smln.quality import Strength
-from smln.repair.cells import NULL, Field, Offers, Options, PairRule, Violations
+from smln.repair.cells import NULL, UNSEEN, Field, Offers, Options, PairRule, Violations
 from smln.repair.constraints.partners import Kinds, Link, link
-from smln.repair.constraints.strength import is_false, violation_weights
+from smln.repair.constraints.strength import form_runs, is_false, violation_weights
 from smln.repair.keys import best, joined, totals
+from smln.repair.spelling import typos
 
 _MOST_OFFERS = 3
 _FULL_WITNESSES = 2  # more partners than this share the same total weight, since they are not independent
@@ -51,6 +52,21 @@ class PairConstraint:
         rates = zip(rows, outvoted + divided / 2, divided / (rows + _PRIOR_ROWS), strict=True)
         return [None if is_false(self.strength, int(wrong), int(total)) else rate for total, wrong, rate in rates]
 
+    @cached_property
+    def _has_runs(self) -> list[bool]:
+        """For each target, whether rows that differ from most of their partners often have one that agrees.
+
+        Errors strike rows one by one, so such values are real, as on either side of a move.
+        """
+        targets = range(len(self._rule.targets))
+        runs = {number: _runs(found) for number, found in self._links() if found.own is found.other}
+        return [number in runs and form_runs(self.strength, *runs[number]) for number in targets]
+
+    def _open_to_change(self, number: int, side: Kinds) -> Bools:
+        """By code, with NULL last. Where real values often differ, only nulls and one-off values are in doubt."""
+        counts = np.bincount(side.field.codes - NULL, minlength=len(side.field.values.texts) + 1)[1:]
+        return np.append((counts == 1) | (not self._has_runs[number]), True)
+
     @property
     def is_suspect(self) -> bool:
         return None in self._exception_rates
@@ -65,7 +81,14 @@ class PairConstraint:
             top = best(kinds, support, _MOST_OFFERS)
             top = top[(values[top] != found.own.values[kinds[top]]) & (3 * support[top] >= most[kinds[top]])]
             lines, offered = joined(kinds[top], found.own.kinds)
-            yield Offers(found.own.index, found.own.variants.rows[lines], values[top][offered])
+            rows, codes = found.own.variants.rows[lines], values[top][offered]
+            if self._has_runs[number]:
+                observed = found.own.field.codes[rows]
+                kept = observed == NULL
+                kept[typos(found.own.field.values.texts, codes, observed).near] = True
+                kept &= self._open_to_change(number, found.own)[observed]
+                rows, codes = rows[kept], codes[kept]
+            yield Offers(found.own.index, rows, codes)
 
     def violations(self, codes: Sequence[Ints]) -> Iterator[Violations]:
         for _, found in self._links(codes):
@@ -94,9 +117,9 @@ class PairConstraint:
             shares = 1 / np.maximum(
                 1, np.where(other.trusted[found.theirs], found.partners(), crowd)[at] / _FULL_WITNESSES
             )
-            costs = _Costs(self.strength, rate, surprise[own.index])
+            costs = _Costs(self.strength, rate, surprise[own.index], self._open_to_change(number, own))
             yield _against_sound_rows(found, at, shares, costs)
-            if own.field.changeable and not self.strength.weight:
+            if own.field.changeable and not self.strength.weight and not self._has_runs[number]:
                 yield _for_having_partners(found, surprise[own.index])
             if number not in paired:
                 yield _among_doubtful_rows(found, at, shares, costs)
@@ -108,12 +131,29 @@ class _Costs:
     strength: Strength
     rate: float
     surprise: Floats
+    open_to_change: Bools
 
     def of(self, side: Kinds, lines: Ints, closeness: Floats) -> Floats:
         """The less alike two rows are, the likelier that they are simply different things."""
         observed = side.field.codes[side.variants.rows[lines]]
         weights = violation_weights(self.strength, self.surprise[observed], self.rate + (1 - closeness) ** 3)
-        return weights * closeness if self.strength.weight else weights
+        return np.where(self.open_to_change[observed], weights * closeness if self.strength.weight else weights, 0)
+
+
+def _runs(found: Link) -> tuple[float, float]:
+    """How many rows are in a minority among their partners, and how many more of them than by chance have an ally."""
+    own, (kinds, values, support) = found.own, found.support()
+    count = len(own.values)
+    total, agreeing = totals(kinds, support, count), totals(kinds, support * (values == own.values[kinds]), count)
+    most = np.zeros(count)
+    np.maximum.at(most, kinds, support)
+    odd = own.counts * ((own.values >= 0) & (agreeing < most) & ~found.has_trusted_partner)
+    shares = np.bincount(own.values - UNSEEN, own.counts) / max(own.counts.sum(), 1)
+    leading = np.zeros(count)
+    np.maximum.at(leading, kinds, (support == most[kinds]) * shares[values - UNSEEN])
+    by_chance = np.minimum(shares[own.values - UNSEEN] / (1.01 - leading), 1)
+    expected = 1 - (1 - by_chance) ** np.maximum(total - most - 1, 0)
+    return float(odd.sum()), float((odd * ((agreeing > 1) - expected)).sum())
 
 
 def _doubtful_lines(side: Kinds, most: float = np.inf) -> tuple[Ints, Ints]:

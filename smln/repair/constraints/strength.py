@@ -10,6 +10,7 @@ from smln.quality import Strength
 _EXCEPTION_RATE = 0.001  # of a rule that is true
 _MOST_ERRORS = 0.3  # a larger share of exceptions is not noise
 _LEAST_EXCEPTIONS = 20
+_MANY_IN_RUNS = 0.25
 
 
 def violation_weights(strength: Strength, surprise: Floats, exceptions: Floats | float = 0.0) -> Floats:
@@ -17,6 +18,11 @@ def violation_weights(strength: Strength, surprise: Floats, exceptions: Floats |
     if strength.hard or strength.weight:
         return np.full(len(surprise), -(strength.weight or np.inf))
     return np.asarray(np.log(np.minimum(_EXCEPTION_RATE + exceptions, 1)) - surprise)
+
+
+def form_runs(strength: Strength, exceptions: float, in_runs: float) -> bool:
+    """Whether too many exceptions repeat a neighbour's value for them to be errors."""
+    return strength == Strength() and in_runs >= max(_LEAST_EXCEPTIONS, _MANY_IN_RUNS * exceptions)
 
 
 def is_false(strength: Strength, exceptions: int, rows: int) -> bool:
