@@ -90,13 +90,17 @@ class DuckDB:
         with _translating_errors(self._refusals):
             return self._connection.sql(query).to_arrow_table()
 
-    def put(self, table: str, data: Mapping[str, NDArray[Any]] | Any, *, append: bool = False) -> None:
+    def put(self, table: str, data: Mapping[str, NDArray[Any]] | Any) -> None:
         with _translating_errors(self._refusals):
             self._connection.register("$incoming", data)
         try:
-            (self.insert if append else self.create)(table, 'SELECT * FROM "$incoming"')
+            self.create(table, 'SELECT * FROM "$incoming"')
         finally:
             self._connection.unregister("$incoming")
+
+    def hold(self, table: str, data: Any) -> None:
+        with _translating_errors(self._refusals):
+            self._connection.register(table, data)
 
     def define(self, name: str, function: Callable[..., Any], parameters: Sequence[Type], result: Type) -> None:
         types: list[Any] = [self._connection.sqltype(parameter.sql) for parameter in parameters]

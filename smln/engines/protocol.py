@@ -47,8 +47,11 @@ class Engine(Protocol):
     def arrow(self, query: str) -> Any:
         """A result as a `pyarrow.Table`."""
 
-    def put(self, table: str, data: Mapping[str, NDArray[Any]] | Any, *, append: bool = False) -> None:
-        """Make or extend a table from arrays of numbers, an Arrow table or a data frame."""
+    def put(self, table: str, data: Mapping[str, NDArray[Any]] | Any) -> None:
+        """Make a table from arrays of numbers, an Arrow table or a data frame."""
+
+    def hold(self, table: str, data: Any) -> None:
+        """Let queries read an Arrow table under this name, without a copy if the engine can. It is never changed."""
 
     def define(self, name: str, function: Callable[..., Any], parameters: Sequence[Type], result: Type) -> None:
         """Let queries call a Python function. It is called with null arguments too."""

@@ -65,29 +65,27 @@ class Store:
     def __init__(self, step: Extract, work: Workspace) -> None:
         self._step, self._work = step, work
         self._labels = pyarrow.array(step.rule.labels)
-        self._counts: dict[str, int] = {}
+        self._chunks: dict[str, list[Any]] = {}
         self._parts: list[tuple[Ints, Floats, Bools]] = []
 
     def _add(self, table: str, columns: Mapping[str, Any]) -> None:
-        data = pyarrow.table(dict(columns))
-        self._work.engine.put(table, data, append=table in self._counts)
-        self._work.row_counts[table] = self._counts[table] = self._counts.get(table, 0) + len(data)
+        self._chunks.setdefault(table, []).append(pyarrow.table(dict(columns)))
 
     def _located(self, keys: Any, spans: Spans, texts: Ints, **more: Any) -> dict[str, Any]:
         return {
             **dict(zip(keys.column_names, keys.take(texts).columns, strict=True)),
             **more,
-            "start": spans.starts,
-            "end": spans.ends,
+            "start": spans.starts.astype(np.int64),
+            "end": spans.ends.astype(np.int64),
         }
 
     def _named(self, labels: Ints) -> Any:
-        return self._labels.take(pyarrow.array(labels, mask=labels < 0))
+        return pyarrow.DictionaryArray.from_arrays(labels.astype(np.int32), self._labels, mask=labels < 0)
 
     def add_parses(self, keys: Any, parses: Parses, examples: Bools, sums: Mapping[str, Floats]) -> None:
         step, name = self._step, self._step.target.name
         table = name if step.alone else rows_table(name)
-        rows, ranks = self._counts.get(table, 0) + np.arange(len(parses.texts)), _ranks(parses.texts)
+        rows, ranks = sum(map(len, self._chunks.get(table, ()))) + np.arange(len(parses.texts)), _ranks(parses.texts)
         values = dict(
             zip(
                 (*keys.column_names, *step.rule.labels), (*keys.take(parses.texts).columns, *parses.fields), strict=True
@@ -110,7 +108,8 @@ class Store:
         for each, probabilities in sums.items():
             columns = (column.name for column in self._work.plan.tables[each].columns[:-1])
             self._add(
-                each, {column: values[column] for column in columns} | {"$probability": significant(probabilities)}
+                f"{each}$rows",
+                {column: values[column] for column in columns} | {"$probability": significant(probabilities)},
             )
 
     def add_tokens(self, keys: Any, tokens: Tokens) -> None:
@@ -122,11 +121,13 @@ class Store:
 
     def finish(self, texts: str, keys: list[str]) -> None:
         step, work, name = self._step, self._work, self._step.target.name
+        for table, chunks in self._chunks.items():
+            work.engine.hold(table, pyarrow.concat_tables(chunks))
+            work.row_counts[table] = sum(map(len, chunks))
         for table in step.sums:  # rows that agree on these labels have the same sum
             columns = listed(column.name for column in work.plan.tables[table].columns[:-1])
-            work.create(
-                table, f'SELECT {columns}, max("$probability") AS "$probability" FROM {quote(table)} GROUP BY ALL'
-            )
+            rows = quote(f"{table}$rows")
+            work.create(table, f'SELECT {columns}, max("$probability") AS "$probability" FROM {rows} GROUP BY ALL')
         if tokens := step.rule.tokens:
             token = 'substr("$text", start + 1, "end" - start) AS token'
             places = f"{quote(f'{tokens}$places')} JOIN {quote(texts)} USING ({listed(keys)})"
