@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from smln.arrays import Ints, starts_of
+from smln.backends.semicrf.lanes import integer
 from smln.jit import kernel
 from smln.text.characters import KIND, Texts, kind_of
 from smln.text.keys import key, mix
@@ -26,7 +27,8 @@ from smln.text.words import (
 )
 
 PLACE, FROM_END, ENCLOSED, HISTORY, AFTER, BEFORE, SORT_AFTER, SORT_BEFORE = range(TEMPLATES, TEMPLATES + 8)
-CLAUSE, CLAUSE_FIRST, CLAUSE_LAST, NEXT_CLAUSE, LAST_CLAUSE, CUE, SENTENCE_CUE, LEXICON, USER = range(TEMPLATES + 8, TEMPLATES + 17)
+CLAUSE, CLAUSE_FIRST, CLAUSE_LAST, NEXT_CLAUSE, LAST_CLAUSE = range(SORT_BEFORE + 1, SORT_BEFORE + 6)
+CUE, SENTENCE_CUE, LEXICON, USER = range(LAST_CLAUSE + 1, LAST_CLAUSE + 5)
 _MOST_KEYS = 20
 _CUE_CLASSES = ("month", "organisation", "company", "publisher", "meeting", "periodical", "society", "report", "editor")
 _MORE_CUE_CLASSES = ("contributor", "notice", "link", "building", "function", "conjunction")
@@ -66,7 +68,7 @@ def _contexts(traits: Ints, tokens: Split, numbers: Ints, facts: Ints, keys: Int
             bracketed, quoted = bracketed | (opening & _OPENS > 0), quoted | (opening & _QUOTES > 0)
             word, before, after = numbers[at], numbers[max(at - 1, first)], numbers[min(at + 1, end - 1)]
             glued = at > first and edges[at - 1, STOP] == edges[at, BEGIN]
-            size, begins, ends = clause_end - clause, np.int64(at > first), np.int64(at + 1 < end)
+            size, begins, ends = clause_end - clause, integer(at > first), integer(at + 1 < end)
             starts[at] = count
             for template, value in enumerate(
                 (
@@ -78,10 +80,13 @@ def _contexts(traits: Ints, tokens: Split, numbers: Ints, facts: Ints, keys: Int
                     mix(mix(facts[word, ITS_FORM], facts[word, ITS_ENDING]), facts[after, ITS_OUTLINE] * ends),
                     mix(facts[before, ITS_SORT] * begins, facts[word, ITS_SORT]),
                     mix(facts[word, ITS_SORT], facts[after, ITS_SORT] * ends),
-                    mix(forms, np.int64(size if size < 4 else 4 + (size > 6))),
+                    mix(forms, integer(size if size < 4 else 4 + (size > 6))),
                     facts[numbers[clause], ITS_WORD],
                     facts[numbers[clause_end - 1], ITS_WORD],
-                    mix(facts[numbers[clause_end - 1], ITS_ENDING], facts[numbers[clause_end], ITS_SORT] if clause_end < end else np.int64(0)),
+                    mix(
+                        facts[numbers[clause_end - 1], ITS_ENDING],
+                        facts[numbers[clause_end], ITS_SORT] if clause_end < end else integer(0),
+                    ),
                     facts[numbers[clause - 1], ITS_OUTLINE] if clause > first else 0,
                 )
             ):

@@ -18,7 +18,7 @@ from smln.text.keys import first_places
 from smln.text.scoring import blocks
 from smln.text.tokens import BEGIN, STOP, Split, covered
 
-_BLOCK = 2048  # tokens whose scores stay in the processor's cache
+_BLOCK = 6144  # tokens whose scores stay in the processor's cache
 _LEAST_LOG = -600.0  # a long text's best parse is less probable than a float can say; its rivals keep their ratios
 
 
@@ -75,7 +75,7 @@ class Rows:
     def take(self, rows: Ints, probabilities: Floats) -> Rows:
         counts = np.bincount(self.pieces.rows, minlength=len(self.texts))
         kept = ranges(starts_of(counts)[rows], counts[rows])
-        pieces = Pieces(owners(counts[rows]).astype(np.int64), *(each[kept] for each in self.pieces[1:]))
+        pieces = Pieces._make(each[kept] for each in self.pieces)._replace(rows=owners(counts[rows]).astype(np.int64))
         return Rows(self.texts[rows], probabilities, pieces, self.piece_probabilities[kept])
 
 
@@ -119,7 +119,7 @@ def with_answers(rows: Rows, texts: Texts, solved: Ints, answers: Spans) -> Rows
     both = Rows(
         np.append(rows.texts, solved),
         np.append(rows.probabilities, np.ones(len(solved))),
-        Pieces(*map(np.concatenate, zip(rows.pieces, given, strict=True))),
+        Pieces._make(map(np.concatenate, zip(rows.pieces, given, strict=True))),
         np.append(rows.piece_probabilities, np.ones(len(answers))),
     )
     kept = np.flatnonzero(np.append(~np.isin(rows.texts, solved), np.ones(len(solved), bool)))

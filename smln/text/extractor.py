@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import astuple
 from typing import Any, TypeVar
 
 import numpy as np
@@ -25,10 +24,10 @@ from smln.text.keys import Index
 from smln.text.parameters import Parameters, checked, design_from, parameters_from
 from smln.text.projection import projected
 from smln.text.scoring import OWN_ROLES, ROLES, Found, Units, blocks, score, singly, table_of
-from smln.text.tokens import BEGIN, STOP, covered, learn_cuts, learn_trims, placed, split_around
+from smln.text.tokens import BEGIN, STOP, covered, learn_cuts, learn_trims, placed
 
 MOST_PARSES = 100
-_PART = 2**18  # bytes of text that a thread takes at a time
+_PART = 400_000  # bytes of text that a thread takes at a time
 _Result = TypeVar("_Result")
 
 
@@ -42,6 +41,7 @@ class Extractor:
 
     @classmethod
     def train(cls, design: Design, examples: Batch, spans: Spans, unlabelled: Any, threads: int) -> Extractor:
+        """The result does not depend on `unlabelled`, or on the number of threads."""
         from smln.text.training import fit  # scipy stays off the path of a saved model
 
         texts = from_arrow(_large(examples.texts))
@@ -50,7 +50,9 @@ class Extractor:
         described = reader.describe(texts, spans, examples.features, examples.feature_names)
         trims = learn_trims(texts, described.tokens, spans, len(design.labels))
         labels = len(design.labels) + 1
-        return cls(design, reader, trims, fit(described, covered(spans, described.tokens), labels, design.max_length, threads))
+        return cls(
+            design, reader, trims, fit(described, covered(spans, described.tokens), labels, design.max_length, threads)
+        )
 
     def _scored(
         self, texts: Texts, pinned: Spans = NO_SPANS, features: Spans = NO_SPANS, names: Sequence[str] = ()
@@ -74,7 +76,9 @@ class Extractor:
 
         def run(block: tuple[int, int]) -> _Result:
             first, end = block
-            pinned, features, answers = (_within(each, *block) for each in (batch.pinned, batch.features, batch.answers))
+            pinned, features, answers = (
+                _within(each, *block) for each in (batch.pinned, batch.features, batch.answers)
+            )
             own = solved[slice(*np.searchsorted(solved, block))] - first
             part = Batch(texts[first:end], pinned, features, batch.feature_names, own, answers)
             return job(first, part, self._scored(from_arrow(part.texts), pinned, features, batch.feature_names))
@@ -156,7 +160,10 @@ class Extractor:
             "labels": list(design.labels),
             "once": list(design.once),
             "max_length": design.max_length,
-            "lexicons": [list(design.lexicons[label]) if label in design.lexicons else None for label in range(len(design.labels))],
+            "lexicons": [
+                list(design.lexicons[label]) if label in design.lexicons else None
+                for label in range(len(design.labels))
+            ],
         }
         return Fitted(name, facts, {"cuts": self._reader.cuts, "trims": self._trims, **self._parameters.arrays()})
 

@@ -9,8 +9,10 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from smln.arrays import Bools, Ints
+from smln.backends.semicrf.lanes import integer
 from smln.jit import inline, kernel
 from smln.text.characters import KIND, SPACE, SYMBOL, UPPER, Texts, kind_of
 from smln.text.keys import mix
@@ -33,7 +35,7 @@ class Pieces(NamedTuple):
 class Values(NamedTuple):
     """As in Arrow, for each label."""
 
-    data: Ints  # UTF-8
+    data: NDArray[np.uint8]  # UTF-8
     offsets: Ints  # [label, row]
 
 
@@ -76,7 +78,7 @@ def pieces_of(traits: Ints, trims: Bools, edges: Ints, exact: Bools, starts: Int
     for row in range(len(starts) - 1):
         for at in range(starts[row], starts[row + 1]):
             first, last, label = segments[at, 0], segments[at, 1], segments[at, 2]
-            start, end = np.int64(edges[first, 0]), np.int64(edges[last, -1])
+            start, end = integer(edges[first, 0]), integer(edges[last, -1])
             begins[at], ends[at] = (start, end) if exact[first] else trimmed(traits, trims, label, start, end)
             rows[at], labels[at] = row, label
             joined[at] = at > starts[row] and segments[at - 1, 2] == label and segments[at - 1, 1] + 1 == first
@@ -102,7 +104,7 @@ def _extra_bytes(code: int) -> int:
 
 
 @kernel
-def _encode(codes: Ints, runs: Ints, offsets: Ints) -> Ints:
+def _encode(codes: Ints, runs: Ints, offsets: Ints) -> NDArray[np.uint8]:
     """`offsets` come as zeros. Each value is measured, the sizes are summed, and then it is written."""
     for run in range(len(runs)):
         row, label, size = runs[run, 0], runs[run, 3], runs[run, 2] - runs[run, 1]
@@ -144,10 +146,10 @@ def row_hashes(values: Values, owners: Ints) -> Ints:
     """Rows are alike if they belong to one text and have the same values."""
     hashes = np.empty((len(owners),), np.int64)
     for row in range(len(owners)):
-        state = mix(np.int64(0), owners[row])
+        state = mix(integer(0), owners[row])
         for label in range(len(values.offsets)):
-            state = mix(state, np.int64(-2))
+            state = mix(state, integer(-2))
             for at in range(values.offsets[label, row], values.offsets[label, row + 1]):
-                state = mix(state, np.int64(values.data[at]))
+                state = mix(state, integer(values.data[at]))
         hashes[row] = state
     return hashes

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from smln.arrays import Bools, Floats, Ints, owners, ranges, starts_of
+from smln.backends.semicrf.lanes import integer
 from smln.backends.semicrf.model import FREE, Rules
 from smln.backends.semicrf.sums import mask_probabilities
 from smln.jit import kernel
@@ -40,7 +41,7 @@ class _Search(NamedTuple):
 def _advance(search: _Search, label: int, first: int, last: int, place: int, stop: int) -> int:
     """How far the value is spelled after this run, from `place` on: -1 if it differs, -2 if all longer runs do too."""
     codes, traits, wanted = search.texts.codes, search.texts.traits, search.values.codes
-    begin, finish = np.int64(search.edges[first, BEGIN]), np.int64(search.edges[last, STOP])
+    begin, finish = integer(search.edges[first, BEGIN]), integer(search.edges[last, STOP])
     start, end = trimmed(traits, search.trims, label, begin, finish)
     start, end = stripped(
         traits, start if search.pins[first] == FREE else begin, end if search.pins[last] == FREE else finish

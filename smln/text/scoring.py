@@ -6,13 +6,15 @@ which only words have, add to those of its neighbours. The weights of a word's f
 
 from __future__ import annotations
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from smln.arrays import Floats, Ints
-from smln.backends.semicrf.lanes import LANES, aligned, lean, load_narrow, store
+from smln.backends.semicrf.lanes import LANES, aligned, load_narrow, store
 from smln.backends.semicrf.model import END, INSIDE, START
+from smln.jit import borrowing
 
 OWN_ROLES, NEAR_ROLES, ROLES = 3, 7, 9
 _NEIGHBOURS = ((1, INSIDE), (1, START), (-1, INSIDE), (-1, END), (2, INSIDE), (-2, INSIDE))  # (how far on, which score)
@@ -44,7 +46,7 @@ def singly(count: int) -> Found:
     return Found(np.arange(count, dtype=np.int32), np.arange(count + 1))
 
 
-@lean
+@borrowing
 def tabulate(found: Found, weights: Weights, table: Floats, back: bool) -> None:
     """Fill each row of the table with the sum of its features' weights. Or, `back`, add each row to those weights."""
     starts, slots, values = weights
@@ -72,7 +74,7 @@ def tabulate(found: Found, weights: Weights, table: Floats, back: bool) -> None:
                     table[row, np.uint64(slots[at])] += values[at]
 
 
-@lean
+@borrowing
 def score(units: Units, starts: Ints, words: Floats, contexts: Floats, scores: Floats) -> None:
     """Fill in the scores of the texts whose tokens begin at `starts`, from the first of them on."""
     numbers, (features, firsts), width = units.words, units.contexts, scores.shape[2]
@@ -89,7 +91,9 @@ def score(units: Units, starts: Ints, words: Floats, contexts: Floats, scores: F
                         end = end + load_narrow(contexts, row + 2 * width)
                 for role, (distance, kind) in enumerate(_NEIGHBOURS):
                     if starts[text] <= token - distance < starts[text + 1]:
-                        added = load_narrow(words, (numbers[token - distance] * ROLES + OWN_ROLES + role) * width + lane)
+                        added = load_narrow(
+                            words, (numbers[token - distance] * ROLES + OWN_ROLES + role) * width + lane
+                        )
                         if kind == INSIDE:
                             inside = inside + added
                         elif kind == START:
@@ -101,7 +105,7 @@ def score(units: Units, starts: Ints, words: Floats, contexts: Floats, scores: F
                 store(scores, here + 2 * width + lane, end)
 
 
-@lean
+@borrowing
 def credit_words(numbers: Ints, starts: Ints, amounts: Floats, words: Floats) -> None:
     """The reverse of `score`: add the amounts to the rows of words that they came from."""
     width = amounts.shape[2]
@@ -114,17 +118,23 @@ def credit_words(numbers: Ints, starts: Ints, amounts: Floats, words: Floats) ->
                 if starts[text] <= token - distance < starts[text + 1]:
                     row = (numbers[token - distance] * ROLES + OWN_ROLES + role) * width
                     for lane in range(0, width, LANES):
-                        store(words, row + lane, load_narrow(words, row + lane) + load_narrow(amounts, here + kind * width + lane))
+                        store(
+                            words,
+                            row + lane,
+                            load_narrow(words, row + lane) + load_narrow(amounts, here + kind * width + lane),
+                        )
 
 
-@lean
+@borrowing
 def credit_contexts(found: Found, amounts: Floats, contexts: Floats) -> None:
     size = contexts.shape[1]
     for token in range(len(amounts)):
         for place in range(found.starts[token], found.starts[token + 1]):
             row = found.features[place] * size
             for lane in range(0, size if row >= 0 else 0, LANES):
-                store(contexts, row + lane, load_narrow(contexts, row + lane) + load_narrow(amounts, token * size + lane))
+                store(
+                    contexts, row + lane, load_narrow(contexts, row + lane) + load_narrow(amounts, token * size + lane)
+                )
 
 
 def table_of(found: Found, weights: Weights, columns: int) -> Floats:
@@ -139,4 +149,4 @@ def blocks(starts: Ints, size: int) -> list[tuple[int, int]]:
     if starts[-1] - starts[0] <= size:
         return [(0, count)]
     cuts = np.unique([0, *np.searchsorted(starts, np.arange(starts[0] + size, starts[-1], size)), count]).tolist()
-    return list(zip(cuts[:-1], cuts[1:], strict=True))
+    return list(pairwise(cuts))

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from smln.arrays import Bools, Ints, owners, ranges
+from smln.jit import kernel
 from smln.text.characters import CUT, DIGIT, KIND, KINDS, LOWER, MARK, SPACE, SYLLABLE, SYMBOL, UPPER, Texts, kind_of
 from smln.text.data import Spans
-from smln.jit import kernel
 
 BEGIN, CORE, CORE_END, STOP = range(4)
 LEADING, TRAILING = range(2)
@@ -120,10 +120,10 @@ def learn_trims(texts: Texts, tokens: Split, spans: Spans, labels: int) -> Bools
     spans, touched = spans.take(touched.ends > touched.starts), touched.take(touched.ends > touched.starts)
     first, last = tokens.edges[touched.starts], tokens.edges[touched.ends - 1]
     votes = np.zeros((labels, 2, KINDS))
-    for side, begins, stops in ((LEADING, first[:, BEGIN], first[:, CORE]), (TRAILING, *last[:, CORE_END:].T)):
+    for side, (begins, stops) in enumerate((first[:, [BEGIN, CORE]].T, last[:, [CORE_END, STOP]].T)):
         places, span = ranges(begins, stops - begins), owners(stops - begins)
         outside = (places < spans.starts[span]) | (places >= spans.ends[span])
-        np.add.at(votes, (spans.labels[span], side, texts.traits[places] & KIND), 2.0 * outside - 1)
+        np.add.at(votes[:, side], (spans.labels[span], texts.traits[places] & KIND), 2.0 * outside - 1)
     # What a label never met is decided by the other labels, and failing those by the other punctuation.
     trims: Bools = 4 * np.sign(votes) + 2 * np.sign(votes.sum(0)) + np.sign(votes.sum()) > 0
     trims[:, :, :SYMBOL] = False

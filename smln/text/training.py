@@ -1,4 +1,4 @@
-"""The weights that make the examples most probable, under a Gaussian prior."""
+"""The weights that make the examples most probable by a margin (softmax-margin), under a Gaussian prior."""
 
 from __future__ import annotations
 
@@ -39,12 +39,20 @@ from smln.text.scoring import (
 _LENGTHS = 3
 _BLOCK = 2048
 _UNSEEN = -40.0  # the score of a segment whose label no example has
-H = dict(common=10, sd=0.4, moves=1.5, near=0.7, far=0.5, margin=1.0, temp=1.0, tol=0.02, pre=0.01, edge=1.4, inside=1.0, mb=1.0)
+_COMMON = 10  # tokens
+_MARGIN = 0.85  # by which the truth must beat each wrong label, start and end
+_TOLERANCE = 0.02  # nats for each example
+_CURVATURE = 0.01  # roughly what each use of a weight adds
+
+# The prior's standard deviations: of moves and lengths, and for other weights one by template times one by role.
+_SHARED_DEVIATION = 2.0
+_ROLE_DEVIATIONS = np.array([0.4, 0.56, 0.56, 0.28, 0.39, 0.28, 0.39, 0.2, 0.2])
 _DEVIATIONS = np.ones(contexts.USER + 1)
-_DEVIATIONS[words.CLASS] = 2.5
-_DEVIATIONS[[contexts.CLAUSE_FIRST, contexts.CLAUSE_LAST]] = 0.5
-_DEVIATIONS[[contexts.PLACE, contexts.FROM_END, contexts.HISTORY]] = 0.5
-_DEVIATIONS[[words.HOLDS, words.FORM, words.PREFIX, words.SUFFIX]] = 1.3
+_DEVIATIONS[[words.CLASS, contexts.LEXICON, contexts.USER]] = 2.5
+_DEVIATIONS[[words.HOLDS, words.PREFIX, words.SUFFIX]] = 1.3
+_DEVIATIONS[[words.SHAPE, words.OUTLINE, words.FORM]] = 1.6
+_DEVIATIONS[[contexts.PLACE, contexts.FROM_END, contexts.HISTORY, contexts.CLAUSE_FIRST, contexts.CLAUSE_LAST]] = 0.5
+
 _REACH = np.full(contexts.USER + 1, OWN_ROLES)
 _REACH[[words.WORD, words.FORM, words.ENDING, words.CLASS]] = ROLES
 _REACH[[words.SHAPE, words.OUTLINE, words.OPENING, words.CLASS_FORM, words.MARKED]] = NEAR_ROLES
@@ -75,7 +83,7 @@ def _family(keys: Ints, rows: Found, counts: Floats, width: int) -> _Family:
     seen: Any = sparse.csr_array((np.ones(len(rows.features)), *rows), shape).T @ sparse.csr_array(counts)
     templates, columns, seen = keys >> TEMPLATE, counts.shape[1], seen.tocoo()
     reach = _REACH[templates] * width
-    common = np.flatnonzero(np.bincount(seen.row, seen.data * (seen.col < width), len(keys)) >= H["common"])
+    common = np.flatnonzero(np.bincount(seen.row, seen.data * (seen.col < width), len(keys)) >= _COMMON)
     near = seen.col < reach[seen.row]
     used = seen.row[near].astype(np.int64) * columns + seen.col[near]
     cells = np.union1d(used, ranges(common * columns, reach[common]))
@@ -83,9 +91,7 @@ def _family(keys: Ints, rows: Found, counts: Floats, width: int) -> _Family:
     values[np.searchsorted(cells, used)] = seen.data[near]
     features, slots = np.divmod(cells, columns)
     weights = Weights(starts_of(np.bincount(features, minlength=len(keys))), slots.astype(np.int32), values)
-    i, e, n, f = H["inside"], H["edge"], H["near"], H["far"]
-    by_role = H["sd"] * np.array([i, e, e, n * i, n * e, n * i, n * e, f * i, f * i])
-    return _Family(keys, rows, weights, _DEVIATIONS[templates[features]] * by_role[slots // width], columns)
+    return _Family(keys, rows, weights, _DEVIATIONS[templates[features]] * _ROLE_DEVIATIONS[slots // width], columns)
 
 
 def _segments(spans: Spans, starts: Ints, none: int, limit: int | None) -> tuple[Ints, Ints, Ints]:
@@ -114,22 +120,21 @@ class _Likelihood:
         self._amounts[np.arange(self._starts[-1]), INSIDE, np.repeat(kinds, lasts - firsts + 1)] = 1
         self._amounts[firsts, START, kinds] = self._amounts[lasts, END, kinds] = 1
         self._right = np.flatnonzero(self._amounts)
-        self._bonus = np.where(self._right // width % 3 == INSIDE, H["margin"], H["margin"] * H["mb"]).astype(np.float32)
         self._families = (
             _family(word_keys.keys[word_firsts], Found(word_features, word_keys.starts), self._credit(0), width),
             _family(context_keys.keys[context_firsts], singly(len(context_firsts)), self._credit(1), width),
         )
         moves, lengths = np.zeros((labels + 1, labels + 1)), np.zeros((_LENGTHS, labels))
         np.add.at(moves, (np.where(np.isin(firsts, self._starts), -1, np.roll(kinds, 1)), kinds), 1)
-        np.add.at(moves, (kinds[np.isin(lasts + 1, self._starts)], -1), 1)
+        np.add.at(moves[:, -1], kinds[np.isin(lasts + 1, self._starts)], 1)
         np.add.at(lengths, (np.minimum(lasts - firsts, _LENGTHS - 1), kinds), 1)
         self._unseen = _UNSEEN * np.append(lengths.sum(0)[:-1] == 0, False)
         self._counts = np.concatenate([*(each.weights.values for each in self._families), moves, lengths], axis=None)
-        shared = np.full(moves.size + lengths.size, H["moves"])
+        shared = np.full(moves.size + lengths.size, _SHARED_DEVIATION)
         deviations = np.concatenate([*(each.deviations for each in self._families), shared])
         self._cuts = np.cumsum([*(len(each.deviations) for each in self._families), moves.size])
         # The search runs in units that bring the curvatures near 1.
-        self.units = 1 / np.sqrt(deviations**-2 + H["pre"] * self._counts)
+        self.units = 1 / np.sqrt(deviations**-2 + _CURVATURE * self._counts)
         self._precisions = (self.units / deviations) ** 2
 
     def _credit(self, family: int) -> Floats:
@@ -157,7 +162,7 @@ class _Likelihood:
         own = slice(*np.searchsorted(self._right, starts[[0, -1]] * size))
         right, flat = self._right[own], self._amounts.reshape(-1)
         score(self._units, starts, tables[0], tables[1], scores)
-        flat[right] -= self._bonus[own]
+        flat[right] -= _MARGIN
         loss = -flat[right].sum(dtype=float) if scores.max(initial=0) < STRONGEST else np.inf
         moves, lengths = np.zeros((self._labels + 1, len(rules.grows) + 1)), np.zeros_like(rules.lengths)
         onward = np.zeros_like(rules.moves[0])
@@ -182,10 +187,16 @@ class _Likelihood:
         return loss - weights[shared] @ self._counts[shared] + pull @ point / 2, gradient * self.units + pull
 
 
+def _temperature(examples: int) -> float:
+    """The margin makes a model too sure. With few examples the prior makes up for that; with more, this does."""
+    return float(np.clip(1 + 0.09 * np.log(max(examples, 1) / 120), 1, 1.3))
+
+
 def fit(examples: Described, spans: Spans, labels: int, limit: int | None, threads: int) -> Parameters:
     """`spans` are ranges of tokens, and `labels` counts "none of them" too."""
+    count = len(examples.tokens.starts) - 1
     # A sum that BLAS shares among threads would depend on their number.
     with ThreadPoolExecutor(threads) as pool, threadpool_limits(1):
         loss = _Likelihood(examples, spans, labels, limit, pool)
-        point = minimise(loss, np.zeros(len(loss.units)), H["tol"] * max(len(examples.tokens.starts), 10)).point
-    return loss.parameters(point * loss.units / H["temp"])
+        point = minimise(loss, np.zeros(len(loss.units)), _TOLERANCE * count).point
+    return loss.parameters(point * loss.units / _temperature(count))

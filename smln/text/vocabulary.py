@@ -10,9 +10,14 @@ CLASSES = {
     "compass": "n s e w ne nw se sw north south east west northeast northwest southeast southwest so no",
     "street": """street st str avenue ave av road rd boulevard blvd drive dr lane ln court ct place pl way wy circle cir
         parkway pkwy pky terrace ter terr trail trl square sq plaza plz loop alley aly pike turnpike tpke expressway
-        expy freeway fwy highway hwy crescent close row walk path run crossing xing cove cv bypass broadway""",
+        expy freeway fwy highway hwy crescent close row walk path run crossing xing cove cv bypass
+        avenu blv crt pky hiway trace causeway cswy""",
+    "terrain": """ridge rdg hill hills hl point pt creek crk park grove view vista valley heights hts harbor landing
+        meadow meadows woods hollow bend glen commons gardens green manor knoll pass spur estates village island""",
+    "corner": "corner junction jct intersection near opposite mile milepost marker exit",
     "route": "highway hwy hiway route rte rt county co state us interstate fm cr sr rue via calle camino avenida",
-    "unit": "apartment apt suite ste unit room rm floor fl flr flat lot space spc office ofc trailer penthouse",
+    "unit": """apartment apt suite ste unit room rm floor fl flr flat lot space spc office ofc trailer trlr penthouse ph
+        basement bsmt rear front upper lower lobby level dept""",
     "building": """building bldg tower towers hall center centre ctr mall plaza house complex campus station hospital
         airport hotel wing annex""",
     "post": "po box pob pobox drawer bag pmb lockbox mailbox postfach",

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from smln.arrays import Ints
+from smln.backends.semicrf.lanes import integer
 from smln.jit import inline, kernel
 from smln.text.characters import CASELESS, DIGIT, KIND, LOWER, PLAIN, SYMBOL, UPPER, Texts, from_strings, kind_of
 from smln.text.keys import Index, key, mix, numbered
@@ -23,7 +24,6 @@ TEMPLATES = 14
 ITS_WORD, ITS_FORM, ITS_OUTLINE, ITS_ENDING, ITS_CLASSES, ITS_SORT, ITS_STOP = range(7)
 YEAR = len(CLASSES)  # one more class
 NO_STOP, PAUSE, FULL_STOP = range(3)
-_CLASS_COUNT = YEAR + 1
 _MOST_KEYS = 40
 _DOT = kind_of(".")
 _PAUSES = sum(1 << kind_of(mark) for mark in ',;:)]"')
@@ -59,25 +59,25 @@ def _spelling(traits: Ints, begin: int, stop: int, mask: int) -> int:
         if end - at > 2:
             state, at = mix(state, at - end - 1 if not _is_year(traits, at, end) else -1), end
         else:
-            state, at = mix(state, np.int64(traits[np.uint64(at)] & mask)), at + 1
+            state, at = mix(state, integer(traits[np.uint64(at)] & mask)), at + 1
     return state
 
 
 @kernel
 def _identities(traits: Ints, edges: Ints, found: Ints) -> None:
     for token in range(len(edges)):
-        found[token] = _spelling(traits, np.int64(edges[token, BEGIN]), np.int64(edges[token, STOP]), np.int64(-1))
+        found[token] = _spelling(traits, integer(edges[token, BEGIN]), integer(edges[token, STOP]), integer(-1))
 
 
 @kernel
 def _letters(traits: Ints, edges: Ints, found: Ints) -> None:
     """Hashes of each core without its punctuation, and of its first run of letters."""
     for token in range(len(edges)):
-        whole, first, broken = np.int64(0), np.int64(0), False
+        whole, first, broken = integer(0), integer(0), False
         for at in range(edges[token, CORE], edges[token, CORE_END]):
             broken |= traits[at] & KIND >= DIGIT
             if traits[at] & KIND < SYMBOL:
-                whole = mix(whole, np.int64(traits[at] >> PLAIN))
+                whole = mix(whole, integer(traits[at] >> PLAIN))
                 first = first if broken else whole
         found[0, token], found[1, token] = whole, first
 
@@ -103,21 +103,50 @@ def _classes() -> tuple[Index, Ints]:
 @kernel
 def _shape(traits: Ints, begin: int, stop: int, letters: int, digits: int) -> int:
     """A hash of the kinds of character, with runs cut to these lengths."""
-    state, run = np.int64(0), 0
+    state, run = integer(0), 0
     for at in range(begin, stop):
         kind = traits[at] & KIND
         run = run + 1 if at > begin and kind == traits[at - 1] & KIND else 1
         if run <= (digits if kind == DIGIT else letters):
-            state = mix(state, np.int64(kind))
+            state = mix(state, integer(kind))
     return state
 
 
 @kernel
+def _add_affixes(traits: Ints, core: int, end: int, keys: Ints, count: int) -> int:
+    for length in range(1, min(end - core, 5)):
+        keys[count] = key(PREFIX, _spelling(traits, core, core + length, integer(-1 << PLAIN)))
+        keys[count + 1] = key(SUFFIX, _spelling(traits, end - length, end, integer(-1 << PLAIN)))
+        count += 2
+    return count
+
+
+@kernel
+def _add_bits(template: int, bits: int, beside: int, keys: Ints, count: int, most: int) -> int:
+    while bits and count < most:
+        keys[count], bits, count = key(template, mix(beside, bits & -bits)), bits & bits - 1, count + 1
+    return count
+
+
+@kernel
+def _add_parts(traits: Ints, core: int, end: int, keys: Ints, count: int, most: int) -> int:
+    """The words within `Springer-Verlag` or `pp.45`."""
+    run = core
+    for at in range(core, end + 1):
+        if at == end or traits[at] & KIND >= SYMBOL:
+            if at > run + 1 and count < most:
+                keys[count] = key(WORD, _spelling(traits, run, at, integer(-1 << PLAIN)))
+                count += 1
+            run = at + 1
+    return count
+
+
+@kernel
 def _describe(traits: Ints, edges: Ints, classes: Ints, facts: Ints, keys: Ints, starts: Ints) -> None:
-    count, one, two, many, plain = 0, np.int64(1), np.int64(2), np.int64(10), np.int64(-1 << PLAIN)
+    count, one, two, many, plain = 0, integer(1), integer(2), integer(10), integer(-1 << PLAIN)
     for word in range(len(edges)):
-        begin, core = np.int64(edges[word, BEGIN]), np.int64(edges[word, CORE])
-        end, stop = np.int64(edges[word, CORE_END]), np.int64(edges[word, STOP])
+        begin, core = integer(edges[word, BEGIN]), integer(edges[word, CORE])
+        end, stop = integer(edges[word, CORE_END]), integer(edges[word, STOP])
         size, kinds, marks, bits, run = end - core, 0, 0, classes[word], core
         for at in range(core, end + 1):
             kinds |= 1 << (traits[at] & KIND) if at < end else 0
@@ -126,7 +155,7 @@ def _describe(traits: Ints, edges: Ints, classes: Ints, facts: Ints, keys: Ints,
         for at in range(end, stop):
             marks |= 1 << (traits[at] & KIND)
         cased = traits[core] & KIND if size else 0
-        form = mix(mix(np.int64(cased), kinds & ~(1 << CASELESS)), np.int64(min(size, 2 if cased != DIGIT else 6)))
+        form = mix(mix(integer(cased), kinds & ~(1 << CASELESS)), integer(min(size, 2 if cased != DIGIT else 6)))
         spelling, ending = _spelling(traits, core, end if size else stop, plain), _shape(traits, end, stop, one, one)
         outline = mix(mix(form, ending), _shape(traits, begin, core, one, one))
         initial = cased == UPPER and (size == 1 or (size < 6 and kinds >> _DOT & 1 and not kinds >> LOWER & 1))
@@ -141,26 +170,14 @@ def _describe(traits: Ints, edges: Ints, classes: Ints, facts: Ints, keys: Ints,
         keys[count + 6] = key(OPENING, _shape(traits, begin, core, one, one))
         keys[count + 7], keys[count + 8] = key(SIZE, min(size, 12)), key(MARKED, mix(spelling, outline))
         count += 9
-        for length in range(1, 0 if kinds >> DIGIT & 1 and cased == DIGIT == traits[end - 1] & KIND else min(size, 5)):
-            keys[count] = key(PREFIX, _spelling(traits, core, core + length, plain))
-            keys[count + 1] = key(SUFFIX, _spelling(traits, end - length, end, plain))
-            count += 2
-        for kind in range(KIND):
-            for side, held in enumerate((kinds, marks)):
-                if held >> kind & 1 and count < starts[word] + _MOST_KEYS - 10:
-                    keys[count] = key(HOLDS, 2 * kind + side)
-                    count += 1
-        for bit in range(_CLASS_COUNT):
-            if bits >> bit & 1 and count < starts[word] + _MOST_KEYS - 4:
-                keys[count], keys[count + 1] = key(CLASS, bit), key(CLASS_FORM, mix(outline, bit))
-                count += 2
-        run = core
-        for at in range(core, end + 1 if kinds >> SYMBOL else core):
-            if at == end or traits[at] & KIND >= SYMBOL:
-                if at > run + 1 and count < starts[word] + _MOST_KEYS:
-                    keys[count] = key(WORD, _spelling(traits, run, at, plain))
-                    count += 1
-                run = at + 1
+        if not (size and cased == DIGIT == traits[end - 1] & KIND):
+            count = _add_affixes(traits, core, end, keys, count)
+        count = _add_bits(integer(HOLDS), kinds, integer(0), keys, count, starts[word] + _MOST_KEYS - 14)
+        count = _add_bits(integer(HOLDS), marks, integer(1), keys, count, starts[word] + _MOST_KEYS - 10)
+        count = _add_bits(integer(CLASS), bits, integer(0), keys, count, starts[word] + _MOST_KEYS - 6)
+        count = _add_bits(integer(CLASS_FORM), bits, outline, keys, count, starts[word] + _MOST_KEYS - 3)
+        if kinds >> SYMBOL:
+            count = _add_parts(traits, core, end, keys, count, starts[word] + _MOST_KEYS)
     starts[-1] = count
 
 

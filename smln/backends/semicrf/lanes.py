@@ -9,9 +9,8 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
-import numba
 import numpy as np
 from llvmlite import ir
 from numba import types
@@ -26,7 +25,9 @@ _SINGLES = ir.VectorType(ir.FloatType(), LANES)
 _INTEGERS = ir.VectorType(ir.IntType(64), LANES)
 _INDEX = ir.IntType(32)
 _LINE = 64  # bytes
-_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+# Kernels pass constants and narrow integers through this, or numba would compile the callee again for each.
+integer = cast(Callable[[Any], int], np.int64)
 
 
 class _LanesType(types.Type):  # type: ignore[misc]
@@ -34,7 +35,9 @@ class _LanesType(types.Type):  # type: ignore[misc]
 
 
 _LANES, _NARROW = _LanesType("Lanes"), _LanesType("NarrowLanes")
-register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _DOUBLES if kind == _LANES else _SINGLES))
+register_model(_LanesType)(
+    lambda manager, kind: models.PrimitiveModel(manager, kind, _DOUBLES if kind == _LANES else _SINGLES)
+)
 
 
 def padded(count: int) -> int:
@@ -46,11 +49,6 @@ def aligned(shape: tuple[int, ...], kind: type = np.float64) -> Floats:
     size = math.prod(shape) * np.dtype(kind).itemsize
     room = np.empty(size + _LINE, np.uint8)
     return np.ndarray(shape, kind, room, -room.__array_interface__["data"][0] % _LINE)
-
-
-def lean(function: _Function) -> _Function:
-    """A kernel that makes no arrays, and so need not count references to the many that it is handed."""
-    return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)(function))
 
 
 def _primitive(typer: Callable[..., Any]) -> Callable[..., Any]:
@@ -152,9 +150,22 @@ def _reduction(combine: Callable[..., Any]) -> Callable[..., Any]:
     return _primitive(lambda _, lanes: (types.float64(_LANES), generate))
 
 
+@_primitive
+def place_of(_: Any, lanes: Any, number: Any) -> Any:
+    """The first lane that holds the number, or LANES."""
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        equal = builder.fcmp_ordered("==", values[0], _widened(context, builder, values[1], number))
+        return builder.zext(builder.cttz(builder.bitcast(equal, ir.IntType(LANES)), cgutils.false_bit), ir.IntType(64))
+
+    return types.int64(_LANES, number), generate
+
+
 def _define(operation: Any, emit: Callable[..., Any]) -> None:
     apply = _primitive(lambda _, one, other: _lanewise(emit, one, other))
-    overload(operation)(lambda one, other: (lambda one, other: apply(one, other)) if isinstance(one, _LanesType) else None)
+    overload(operation)(
+        lambda one, other: (lambda one, other: apply(one, other)) if isinstance(one, _LanesType) else None
+    )
 
 
 spread = _primitive(lambda _, number: _lanewise(lambda _, value: value, number))

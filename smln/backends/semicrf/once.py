@@ -9,6 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from smln.arrays import Bools
+from smln.backends.semicrf.lanes import integer
 from smln.backends.semicrf.model import FREE, INSIDE, START, Chains, Rules
 from smln.backends.semicrf.sweeps import BACKWARD, FORWARD, Work, marginals, most_tracked, sweep
 from smln.jit import kernel
@@ -21,7 +22,7 @@ _NEGLIGIBLE = 1e-4
 def constrain(rules: Rules, chains: Chains, chain: int, work: Work, suspects: Bools) -> int:
     """After `prepare`: how many labels are tracked. The `suspects` are held to one segment however unlikely two are."""
     first, room = chains.starts[chain], most_tracked(rules, chains.starts[chain + 1] - chains.starts[chain])
-    size, tracked = chains.starts[chain + 1] - first, np.int64(0)
+    size, tracked = chains.starts[chain + 1] - first, integer(0)
     waiting = np.zeros(rules.labels, np.bool_)
     for label in rules.once:
         pinned = False
@@ -53,9 +54,9 @@ def constrain(rules: Rules, chains: Chains, chain: int, work: Work, suspects: Bo
 def _worst(rules: Rules, work: Work, size: int, tracked: int, waiting: Bools, suspects: Bools) -> tuple[int, int]:
     """The waiting label that may repeat most, or -1, and its likeliest start. A repeat needs some other start."""
     found = np.empty((size, 3, len(rules.grows)), np.float32)
-    mass = sweep(rules, work, size, tracked, np.int64(FORWARD))
-    sweep(rules, work, size, tracked, np.int64(BACKWARD))
-    marginals(rules, work, size, tracked, mass, found, np.int64(0))
+    mass = sweep(rules, work, size, tracked, integer(FORWARD))
+    sweep(rules, work, size, tracked, integer(BACKWARD))
+    marginals(rules, work, size, tracked, mass, found, integer(0))
     worst, risk = (-1, 0), _NEGLIGIBLE
     for label in rules.once:
         expected, likeliest = 0.0, 0

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from smln.arrays import Bools, Floats, Ints
-from smln.backends.semicrf.lanes import lean
+from smln.backends.semicrf.lanes import LANES, integer, larger, largest, load, place_of, spread
 from smln.backends.semicrf.model import END, INSIDE, START, Chains, Paths, Rules
 from smln.backends.semicrf.once import constrain
 from smln.backends.semicrf.sweeps import (
@@ -28,7 +28,7 @@ from smln.backends.semicrf.sweeps import (
     sweep,
     work_for,
 )
-from smln.jit import inline
+from smln.jit import borrowing
 
 # Detours are rows in order of merit: the ratio to the best path; the path they leave and how many of its segments
 # they share; then the next segment's state and first position, either of which may be _BEST_ONE.
@@ -40,12 +40,25 @@ _TIE = 1 - 1e-11
 class _Room(NamedTuple):
     work: Work
     detours: Floats
-    trail: Ints
-    ends: Ints
+    trail: Ints  # the paths' segments as (first, last, state), each path from the chain's end backwards
+    ends: Ints  # where each path begins in `trail`
     suspects: Bools
 
 
-@lean
+class _Step(NamedTuple):
+    size: int
+    tracked: int
+    rank: int
+    depth: int  # how many segments have been traced
+    last: int
+
+
+@borrowing
+def _label(state: int, width: int) -> int:
+    return state if state < width else state % width
+
+
+@borrowing
 def _offer(detours: Floats, ratio: float, parent: int, shared: int, state: int, first: int) -> None:
     """Put a detour that beats the last in its place, but never before its parent."""
     row = len(detours) - 1
@@ -57,71 +70,81 @@ def _offer(detours: Floats, ratio: float, parent: int, shared: int, state: int, 
         detours[row, column] = value
 
 
-@lean
-def _trace(
-    rules: Rules, work: Work, size: int, tracked: int, detours: Floats, rank: int, trail: Ints, ends: Ints
-) -> None:
-    """Write path `rank` to `trail` from `ends[rank]` on, as (first, last, state) from the chain's end backwards."""
-    moves, lengths, labels, width = rules.moves, rules.lengths, rules.labels, len(rules.grows)
-    potentials, joins, masses, factors, _, bits = work
-    states, ratio, more = width << tracked, detours[rank, _RATIO], rank + 1 < len(detours)
-    entered, left = plane(BEST, ENTER, size, states), plane(BEST, LEAVE, size, states)
-    within = plane(BEST, OPEN, size, states)
+@borrowing
+def _choose_state(rules: Rules, room: _Room, step: _Step, following: int) -> int:
+    """Of the segment that ends at `step.last`, before one in the state `following`, or -1 at the chain's end."""
+    masses, detours, width = room.work.masses, room.detours, len(rules.grows)
+    states = width << step.tracked
+    label, lowest, highest = rules.labels, 0, states
+    if following >= 0:
+        label = _label(following, width)
+        lowest = following - label
+        for bit in range(step.tracked):
+            lowest -= (width << bit) * (room.work.tracked[bit] == label)
+        highest = lowest + width
+    row, moves = plane(BEST, LEAVE, step.size, states) + step.last * states, (rules.labels + 1 + label) * width
+    peaks = spread(0.0)
+    for state in range(lowest, highest, LANES):
+        peaks = larger(peaks, load(masses, row + state) * load(rules.moves, moves + _label(state, width)))
+    peak, best = largest(peaks), lowest
+    for state in range(lowest, highest, LANES):
+        lane = place_of(load(masses, row + state) * load(rules.moves, moves + _label(state, width)), peak)
+        best = state + lane if lane < LANES else best
+    for state in range(lowest, highest if step.rank + 1 < len(detours) else lowest):
+        ratio = detours[step.rank, _RATIO] * (masses[row + state] * rules.moves[1, label, _label(state, width)] / peak)
+        if state != best and ratio > detours[-1, _RATIO]:
+            _offer(detours, ratio, step.rank, step.depth, state, integer(_BEST_ONE))
+    return best
+
+
+@borrowing
+def _choose_first(rules: Rules, room: _Room, step: _Step, state: int) -> int:
+    """Look back for the segment's best start, and on for as long as an earlier one could make a good detour."""
+    (potentials, joins, masses, factors, _, _), detours, lengths = room.work, room.detours, rules.lengths
+    size, tracked, rank, depth, last = step
+    states, label, first, bonus = len(rules.grows) << tracked, _label(state, len(rules.grows)), _BEST_ONE, 0.0
+    entered, within = plane(BEST, ENTER, size, states) + state, plane(BEST, OPEN, size, states) + state
+    ratio = detours[rank, _RATIO] if rank + 1 < len(detours) else 0.0
+    for length in range(len(lengths) if ratio else 0):
+        bonus = max(bonus, lengths[length, label])
+    tail = potentials[last, END, label] / masses[plane(BEST, LEAVE, size, states) + last * states + state]
+    for at in range(last, -1, -1):
+        if first != _BEST_ONE and ratio * min(masses[within + at * states] * tail * bonus, 1.0) <= detours[-1, _RATIO]:
+            break
+        tail *= potentials[at, INSIDE, label] * factors[BEST, at]
+        share = masses[entered + at * states] * potentials[at, START, label] * tail
+        share *= lengths[min(last - at, len(lengths) - 1), label]
+        earliest = not (joins[at] and rules.grows[label]) or last - at + 1 == rules.limit
+        if first == _BEST_ONE and (share >= _TIE or earliest):
+            first = at
+        elif ratio * min(share, 1.0) > detours[-1, _RATIO]:
+            _offer(detours, ratio * min(share, 1.0), rank, depth, state, at)
+        if earliest:
+            break
+    return first
+
+
+@borrowing
+def _trace(rules: Rules, room: _Room, size: int, tracked: int, rank: int) -> None:
+    _, detours, trail, ends, _ = room
     depth, state, first = int(detours[rank, _SHARED]), int(detours[rank, _STATE]), int(detours[rank, _FIRST])
     for shared in range(depth):
         for column in range(3):
             trail[ends[rank] + shared, column] = trail[ends[int(detours[rank, _PARENT])] + shared, column]
-    last = trail[ends[rank] + depth - 1, 0] - 1 if depth else size - 1
-    while last >= 0:
-        row = left + last * states
+    here = ends[rank] + depth
+    while (last := trail[here - 1, 0] - 1 if depth else size - 1) >= 0:
+        step = _Step(size, tracked, rank, depth, last)
         if state == _BEST_ONE:
-            following, lowest, highest = labels, 0, states
-            if depth:
-                following = trail[ends[rank] + depth - 1, 2] % width
-                lowest = trail[ends[rank] + depth - 1, 2] - following
-                for bit in range(tracked):
-                    lowest -= (width << bit) * (bits[bit] == following)
-                highest = lowest + width
-            peak = -1.0
-            for layer in range(lowest, highest, width):
-                for label in range(labels):
-                    mass = masses[np.uint64(row + layer + label)] * moves[1, following, label]
-                    if mass > peak:
-                        peak, state = mass, layer + label
-            for layer in range(lowest, highest if more else lowest, width):
-                for label in range(labels):
-                    share = ratio * min(masses[row + layer + label] * moves[1, following, label] / peak, 1.0)
-                    if layer + label != state and share > detours[-1, _RATIO]:
-                        _offer(detours, share, rank, depth, layer + label, np.int64(_BEST_ONE))
+            state = _choose_state(rules, room, step, trail[here - 1, 2] if depth else -1)
         if first == _BEST_ONE:
-            label, bonus = np.int64(np.uint32(state) % np.uint32(width)), 0.0
-            for length in range(len(lengths)):
-                bonus = max(bonus, lengths[length, label])
-            tail = potentials[last, END, label] / masses[row + state]
-            for at in range(last, max(last - rules.limit, -1), -1):
-                bound = ratio * min(masses[within + at * states + state] * tail * bonus, 1.0)
-                if first != _BEST_ONE and not (more and bound > detours[-1, _RATIO]):
-                    break
-                tail *= potentials[at, INSIDE, label] * factors[BEST, at]
-                share = masses[entered + at * states + state] * potentials[at, START, label] * tail
-                share *= lengths[min(last - at, len(lengths) - 1), label]
-                earliest = not (joins[at] and rules.grows[label]) or last - at + 1 == rules.limit
-                if first == _BEST_ONE and (share >= _TIE or earliest):
-                    first = at
-                elif more and ratio * min(share, 1.0) > detours[-1, _RATIO]:
-                    _offer(detours, ratio * min(share, 1.0), rank, depth, state, at)
-                if earliest:
-                    break
-        here = ends[rank] + depth
+            first = _choose_first(rules, room, step, state)
         trail[here, 0], trail[here, 1], trail[here, 2] = first, last, state
-        last, depth, state, first = first - 1, depth + 1, _BEST_ONE, _BEST_ONE
-    ends[rank + 1] = ends[rank] + depth
+        here, depth, state, first = here + 1, depth + 1, _BEST_ONE, _BEST_ONE
+    ends[rank + 1] = here
 
 
-@inline
-def _segment_mass(
-    lengths: Floats, work: Work, size: int, states: int, first: int, last: int, label: int
-) -> float:
+@borrowing
+def _segment_mass(lengths: Floats, work: Work, size: int, states: int, first: int, last: int, label: int) -> float:
     potentials, masses = work.potentials, work.masses
     before = plane(FORWARD, ENTER, size, states) + first * states
     after = plane(BACKWARD, ENTER, size, states) + last * states
@@ -134,7 +157,7 @@ def _segment_mass(
     return float(mass * lengths[min(last - first, len(lengths) - 1), label])
 
 
-@lean
+@borrowing
 def _suspect_repeats(rules: Rules, trail: Ints, ends: Ints, count: int, suspects: Bools) -> bool:
     """Whether some path repeats a `once` label that was not a suspect, and now is."""
     found = False
@@ -148,7 +171,7 @@ def _suspect_repeats(rules: Rules, trail: Ints, ends: Ints, count: int, suspects
     return found
 
 
-@lean
+@borrowing
 def _search(rules: Rules, chains: Chains, room: _Room, enough: float, constrained: bool | None, found: Paths) -> int:
     """`constrained` is None without `once` labels, which spares compiling their code."""
     work, detours, trail, ends, suspects = room
@@ -159,29 +182,29 @@ def _search(rules: Rules, chains: Chains, room: _Room, enough: float, constraine
     while chain < len(chains.starts) - 1:
         offset, size = chains.starts[chain], chains.starts[chain + 1] - chains.starts[chain]
         prepare(rules, chains, chain, work)
-        tracked, mass, best = np.int64(0), 1.0, 0.0
+        tracked, mass, best = integer(0), 1.0, 0.0
         if constrained is not None:
             for label in range(0 if again else width):
                 suspects[label] = False
             tracked = constrain(rules, chains, chain, work, suspects)
         if size:
-            mass = sweep(rules, work, size, tracked, np.int64(FORWARD))
-            sweep(rules, work, size, tracked, np.int64(BACKWARD))
-            best = np.log(sweep(rules, work, size, tracked, np.int64(BEST)) / mass)
-            best = min(best + log_factors(work, np.int64(FORWARD), size) - log_factors(work, np.int64(BEST), size), 0)
+            mass = sweep(rules, work, size, tracked, integer(FORWARD))
+            sweep(rules, work, size, tracked, integer(BACKWARD))
+            best = np.log(sweep(rules, work, size, tracked, integer(BEST)) / mass)
+            best = min(best + log_factors(work, integer(FORWARD), size) - log_factors(work, integer(BEST), size), 0)
         for rank in range(most):
             detours[rank, _RATIO], detours[rank, _PARENT], detours[rank, _SHARED] = rank == 0, 0, 0
             detours[rank, _STATE] = detours[rank, _FIRST] = _BEST_ONE
-        count, covered = np.int64(0), 0.0
+        count, covered = integer(0), 0.0
         while count < most and detours[count, _RATIO] > 0 and (count == 0 or covered < enough):
-            _trace(rules, work, size, tracked, detours, count, trail, ends)
+            _trace(rules, room, size, tracked, count)
             covered += np.exp(best) * detours[count, _RATIO]
             count += 1
         if constrained is not None:
             again = _suspect_repeats(rules, trail, ends, count, suspects)
         for rank in range(0 if again else count):
             for step in range(ends[rank + 1] - 1, ends[rank] - 1, -1):
-                first, last, label = trail[step, 0], trail[step, 1], trail[step, 2] % width
+                first, last, label = trail[step, 0], trail[step, 1], _label(trail[step, 2], width)
                 if label != rules.labels - 1:
                     share = _segment_mass(rules.lengths, work, size, width << tracked, first, last, label) / mass
                     segments[segment, 0], segments[segment, 1] = offset + first, offset + last

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from smln.arrays import Bools, Floats, Ints
-from smln.backends.semicrf.lanes import LANES, lean, load, multiply_add, spread, store
+from smln.backends.semicrf.lanes import LANES, integer, load, multiply_add, spread, store
 from smln.backends.semicrf.model import END, FREE, INSIDE, START, Chains, Rules
 from smln.backends.semicrf.once import constrain
 from smln.backends.semicrf.sweeps import (
@@ -21,6 +21,7 @@ from smln.backends.semicrf.sweeps import (
     sweep,
     work_for,
 )
+from smln.jit import borrowing
 
 
 def position_marginals(rules: Rules, chains: Chains) -> Floats:
@@ -30,15 +31,15 @@ def position_marginals(rules: Rules, chains: Chains) -> Floats:
     return found
 
 
-@lean
+@borrowing
 def _position_marginals(rules: Rules, chains: Chains, work: Work, suspects: Bools, found: Floats) -> None:
     for chain in range(len(chains.starts) - 1):
         size = chains.starts[chain + 1] - chains.starts[chain]
         if size:
             prepare(rules, chains, chain, work)
             tracked = constrain(rules, chains, chain, work, suspects)
-            mass = sweep(rules, work, size, tracked, np.int64(FORWARD))
-            sweep(rules, work, size, tracked, np.int64(BACKWARD))
+            mass = sweep(rules, work, size, tracked, integer(FORWARD))
+            sweep(rules, work, size, tracked, integer(BACKWARD))
             marginals(rules, work, size, tracked, mass, found, chains.starts[chain])
 
 
@@ -53,12 +54,18 @@ def mask_probabilities(rules: Rules, chains: Chains, asked: Bools, owners: Ints,
     return found
 
 
-@lean
+@borrowing
 def _mask_probabilities(
-    rules: Rules, chains: Chains, room: tuple[Work, Bools, Floats], asked: Bools, owners: Ints, masks: Ints, found: Floats
+    rules: Rules,
+    chains: Chains,
+    room: tuple[Work, Bools, Floats],
+    asked: Bools,
+    owners: Ints,
+    masks: Ints,
+    found: Floats,
 ) -> None:
     work, suspects, kept = room
-    potentials, place, tracked, whole = work.potentials, 0, np.int64(0), 0.0
+    potentials, place, tracked, whole = work.potentials, 0, integer(0), 0.0
     for mask, chain in enumerate(owners):
         size = chains.starts[chain + 1] - chains.starts[chain]
         if not size:
@@ -78,10 +85,10 @@ def _mask_probabilities(
         place += size
 
 
-@lean
+@borrowing
 def _log_mass(rules: Rules, work: Work, size: int, tracked: int) -> float:
-    mass = sweep(rules, work, size, tracked, np.int64(FORWARD))
-    return float(np.log(mass) - log_factors(work, np.int64(FORWARD), size))
+    mass = sweep(rules, work, size, tracked, integer(FORWARD))
+    return float(np.log(mass) - log_factors(work, integer(FORWARD), size))
 
 
 def expectations(rules: Rules, chains: Chains, moves: Floats, lengths: Floats) -> float:
@@ -93,22 +100,22 @@ def expectations(rules: Rules, chains: Chains, moves: Floats, lengths: Floats) -
     return _expectations(rules, chains, work_for(rules, chains.starts), moves, lengths)
 
 
-@lean
+@borrowing
 def _expectations(rules: Rules, chains: Chains, work: Work, moves: Floats, lengths: Floats) -> float:
-    logarithm, untracked = 0.0, np.int64(0)
+    logarithm, untracked = 0.0, integer(0)
     for chain in range(len(chains.starts) - 1):
         size = chains.starts[chain + 1] - chains.starts[chain]
         if size:
             logarithm += prepare(rules, chains, chain, work)
-            mass = sweep(rules, work, size, untracked, np.int64(FORWARD))
-            logarithm += np.log(mass) - log_factors(work, np.int64(FORWARD), size)
-            sweep(rules, work, size, untracked, np.int64(BACKWARD))
+            mass = sweep(rules, work, size, untracked, integer(FORWARD))
+            logarithm += np.log(mass) - log_factors(work, integer(FORWARD), size)
+            sweep(rules, work, size, untracked, integer(BACKWARD))
             marginals(rules, work, size, untracked, mass, chains.scores, chains.starts[chain])
             _count(rules, work, size, 1 / mass, moves, lengths)
     return logarithm
 
 
-@lean
+@borrowing
 def _count(rules: Rules, work: Work, size: int, scale: float, moves: Floats, lengths: Floats) -> None:
     potentials, joins, masses, factors = work[:4]
     width, last = len(rules.grows), len(lengths) - 1

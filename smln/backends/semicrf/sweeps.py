@@ -10,9 +10,21 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from smln.arrays import Floats, Ints
-from smln.backends.semicrf.lanes import LANES, aligned, lean, exp, larger, largest, load, multiply_add, smaller, spread, store, total
+from smln.backends.semicrf.lanes import (
+    LANES,
+    aligned,
+    exp,
+    larger,
+    largest,
+    load,
+    multiply_add,
+    smaller,
+    spread,
+    store,
+    total,
+)
 from smln.backends.semicrf.model import END, FREE, INSIDE, START, STRONGEST, Chains, Rules
-from smln.jit import inline
+from smln.jit import borrowing, inline
 
 FORWARD, BACKWARD, BEST = range(3)
 ENTER, LEAVE, OPEN = range(3)  # the mass before a segment that begins here; after one that ends here; within one
@@ -32,7 +44,7 @@ class Work(NamedTuple):
     tracked: Ints  # the label of each bit of a layer
 
 
-@lean
+@borrowing
 def most_tracked(rules: Rules, size: int) -> int:
     count = min(len(rules.once), _MOST_TRACKED)
     while count > 1 and (size * len(rules.grows)) << count > _MOST_CELLS:
@@ -61,7 +73,7 @@ def plane(sweep: int, kind: int, size: int, states: int) -> int:
     return (3 * sweep + kind) * size * states
 
 
-@lean
+@borrowing
 def prepare(rules: Rules, chains: Chains, chain: int, work: Work) -> float:
     """Fill in the potentials, and return the score that was taken out of every path."""
     scores, pins, potentials, joins = chains.scores, chains.pins, work.potentials, work.joins
@@ -100,7 +112,7 @@ def _moved(best: bool, moves: Floats, column: int, masses: Floats, row: int, lab
     return _gather(best, even, 1.0, odd)
 
 
-@lean
+@borrowing
 def sweep(rules: Rules, work: Work, size: int, tracked: int, kind: int) -> float:
     """The mass of all paths, or of the best, times all the factors. BACKWARD uses those of FORWARD, and returns 0."""
     moves, lengths, grows, labels = rules.moves, rules.lengths, rules.grows, rules.labels
@@ -154,7 +166,7 @@ def sweep(rules: Rules, work: Work, size: int, tracked: int, kind: int) -> float
     return float(largest(mass) if best else total(mass))
 
 
-@lean
+@borrowing
 def _use_up(masses: Floats, row: int, bits: Ints, tracked: int, width: int, back: bool) -> None:
     """A tracked label's segment leads from a layer without its bit to the layer with it."""
     for bit in range(tracked):
@@ -165,7 +177,7 @@ def _use_up(masses: Floats, row: int, bits: Ints, tracked: int, width: int, back
                 masses[target], masses[source] = masses[source], 0.0
 
 
-@lean
+@borrowing
 def log_factors(work: Work, kind: int, size: int) -> float:
     logarithm, product = 0.0, 1.0
     for at in range(size):
@@ -175,7 +187,7 @@ def log_factors(work: Work, kind: int, size: int) -> float:
     return float(logarithm + np.log(product))
 
 
-@lean
+@borrowing
 def marginals(rules: Rules, work: Work, size: int, tracked: int, mass: float, found: Floats, first: int) -> None:
     """After both passes, write from `found[first]` on how probably a label's segment covers, starts and ends there."""
     masses, bits, width = work.masses, work.tracked, len(rules.grows)
@@ -183,7 +195,7 @@ def marginals(rules: Rules, work: Work, size: int, tracked: int, mass: float, fo
     entered, left = plane(FORWARD, ENTER, size, states), plane(FORWARD, LEAVE, size, states)
     following, onward = plane(BACKWARD, ENTER, size, states), plane(BACKWARD, LEAVE, size, states)
     for at in range(size if tracked else 0):  # both passes must name a segment by the same layer
-        _use_up(masses, onward + at * states, bits, tracked, width, np.bool_(False))
+        _use_up(masses, onward + at * states, bits, tracked, width, False)
     for lane in range(0, width, LANES):
         covers = spread(0.0)
         for at in range(size):
