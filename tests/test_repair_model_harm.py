@@ -109,3 +109,15 @@ def test_false_rules_on_one_target_do_not_vouch_for_each_other():
     cans = _cans(random, 0.4 * (random.random(300) < 0.4))
     copies = dict.fromkeys(("town", "owner", "brand", "site"), cans["maker"])
     assert not Tables(cans | copies).repaired(*(f"{name} -> size" for name in ("maker", *copies))).changes
+
+
+def test_small_groups_do_not_flatter_a_false_rule():
+    random = np.random.default_rng(8)
+    states, town = np.array(words(random, 40)), np.repeat(np.arange(400), 3)
+    state = np.where(random.random(1200) < 0.2, random.integers(40, size=1200), town % 40)
+    assert not Tables(_columns(town=town, state=states[state])).repaired("town -> state").changes
+
+
+def test_many_split_groups_speak_for_the_less_plain_ones():
+    rows = [f"{town} {70000 + 10 * town + (row < (12 if town < 30 else 3))}" for town in range(50) for row in range(30)]
+    assert not table("town zip", *rows).repaired("town -> zip").changes

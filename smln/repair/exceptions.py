@@ -54,6 +54,11 @@ class Clusters:
     could_repeat: Bools  # the group is large enough to have the value twice beside its own
     splits: Bools  # it is a second value of the group, beyond doubt
 
+    def often_split(self) -> bool:
+        """Whether so many groups plainly have a second value that the less plain cases must be of the same kind."""
+        enough = len(distinct(self.groups[self.splits])) >= ENOUGH_EXCEPTIONS
+        return bool(enough and self.counts[self.splits].sum() > MANY * self.counts.sum())
+
     def are_the_rule(self) -> bool:
         """Whether exceptions repeat within their groups far more often than errors would."""
         repeated = self.suspicious & (self.counts > 1)

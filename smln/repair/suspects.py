@@ -85,7 +85,11 @@ class Inquiry:
             found.append((self._suspect(where, sample.odd[inside[sample.rows]]), Release(np.flatnonzero(inside))))
             sample = sample.take(~inside[sample.rows])
         clusters = clusters_of(sample, self.channel, strict=self.is_only_rule)
-        if clusters.are_the_rule() or self._is_unconvincing(sample, clusters):
+        if (
+            clusters.are_the_rule()
+            or (self.is_only_rule and clusters.often_split())
+            or self._is_unconvincing(sample, clusters)
+        ):
             yield self._suspect(None, sample.odd), self._release(sample, clusters)
         else:
             yield from found
@@ -126,6 +130,10 @@ class Inquiry:
         agreement = kappa(sample, clusters)
         # Errors may come in batches too, which trusted cells can put right, or several rules that are mostly borne out.
         if (self.is_only_rule or (agreement < _BORNE_OUT and not self.is_anchored)) and are_bunched(sample, clusters):
+            return True
+        # A small group's leader wins on few votes, so the count of exceptions flatters the rule more than kappa does.
+        no_typos = clusters.counts[~clusters.near].sum() > NEARLY_ALL * clusters.counts.sum()
+        if self.is_only_rule and no_typos and exceptions > MANY / 2 * rows and agreement < _BORNE_OUT:
             return True
         if ordinary > NEARLY_ALL * exceptions:
             return agreement < _FAR_BETTER_THAN_CHANCE
