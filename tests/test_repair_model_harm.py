@@ -64,12 +64,11 @@ def test_typos_that_recur_in_very_common_keys_do_not_shield_the_others():
     assert set(range(recurring, spoiled)) <= {row for name, row in changes if name == "code"} <= set(range(spoiled))
 
 
-def test_a_loose_rule_mends_only_nulls_and_misspellings():
+def test_a_loose_rule_is_false_and_repairs_nothing():
     names = words(np.random.default_rng(4), 80)
     rows = [f"{key} {value}" for key in range(40) for value in ("_", *[names[key]] * 12, *[names[40 + key]] * 3)]
     result = table("key name", *rows, f"0 {names[0]}x").repaired("key -> name")
-    assert result.changes == {("name", 16 * key): names[key] for key in range(40)} | {("name", len(rows)): names[0]}
-    assert result.confidences["name", 0] == pytest.approx(12 / 15, abs=0.1)
+    assert result.changes == {}
     assert [suspect.slice for suspect in result.model.suspects] == [None]
 
 

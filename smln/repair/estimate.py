@@ -184,4 +184,4 @@ def _exception_rate(link: Link, target: int, learned: float, noise: Sequence[Noi
     if strength.weight is not None:
         return float(np.exp(-np.clip(strength.weight, 0, -np.log(_HARD))))
     errors = max(noise[field].other for field in link.polls[target].fields)
-    return min(max(learned, _EXCEPTIONS_PER_ERROR * errors, link.polls[target].least_exceptions), _MOST_EXCEPTIONS)
+    return min(max(learned, _EXCEPTIONS_PER_ERROR * errors), _MOST_EXCEPTIONS)

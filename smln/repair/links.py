@@ -15,14 +15,6 @@ from smln.repair.keys import grouped, members, numbered, packed, unpacked
 NOWHERE = -1
 
 
-@dataclass(frozen=True)
-class Release:
-    """Rows that are freed from a rule, and the share of exceptions to expect among the nulls that stay under it."""
-
-    rows: Ints
-    exceptions: float = 0.0
-
-
 @dataclass(frozen=True, eq=False)
 class Poll:
     """One target of a rule. The tuples have an entry for each side."""
@@ -33,7 +25,6 @@ class Poll:
     votes: tuple[Ints, ...]  # each row's index in `pairs`, or NOWHERE
     anchors: Ints  # packed too: a group that has any takes one of them
     disputed: bool  # whether any two votes in a group differ
-    least_exceptions: float = 0.0  # as a share of the rows
 
     @cached_property
     def groups(self) -> Ints:
@@ -74,17 +65,15 @@ class Link:
         enough = sizes > (side == other and self.rule.values is None)
         return np.asarray(enough[self.homes[side]] & poll.bound[side])
 
-    def without(self, exempt: Sequence[tuple[tuple[int, int], Release]], fields: Sequence[Field]) -> Link:
+    def without(self, exempt: Sequence[tuple[tuple[int, int], Ints]], fields: Sequence[Field]) -> Link:
         """With some rows free of the rule. Each entry has a poll and a side, and the rows."""
         polls = list(self.polls)
         for index in {index for (index, _), _ in exempt}:
             bound = tuple(rows.copy() for rows in polls[index].bound)
-            least = polls[index].least_exceptions
-            for (poll, side), release in exempt:
+            for (poll, side), rows in exempt:
                 if poll == index:
-                    bound[side][release.rows] = False
-                    least = max(least, release.exceptions)
-            polls[index] = replace(_poll(self, index, bound, fields), least_exceptions=least)
+                    bound[side][rows] = False
+            polls[index] = _poll(self, index, bound, fields)
         return replace(self, polls=tuple(polls))
 
 

@@ -98,16 +98,6 @@ def typos(texts: Texts, meant: Ints, written: Ints) -> Typos:
     return Typos(pairs[near], edits[near], lengths[near], slips)
 
 
-def misspellings(texts: Texts, meant: Ints, written: Ints, counts: Ints | Floats) -> Ints:
-    """The pairs in which the written text occurs once and is near the meant one, as indices.
-
-    Numbers and codes are left out, since real ones are often a digit apart.
-    """
-    pairs = np.flatnonzero(np.append(counts, 0)[written] == 1)
-    pairs = pairs[typos(texts, meant[pairs], written[pairs]).near]
-    return np.asarray(pairs[~np.fromiter(map(_DIGIT.search, texts[meant[pairs]]), bool, len(pairs))])
-
-
 def abbreviations(texts: Texts, meant: Ints, written: Ints) -> Ints:
     """The pairs of codes in which the written text is short for the meant one, as indices.
 

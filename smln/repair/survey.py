@@ -16,7 +16,7 @@ from smln.repair.channel import Channel, Reading, first_channel
 from smln.repair.estimate import Estimate, Parameters, estimate, options_of
 from smln.repair.hard import common_values, hard_fields
 from smln.repair.keys import distinct, packed
-from smln.repair.links import Link, Release, link_for
+from smln.repair.links import Link, link_for
 from smln.repair.offers import rule_offers, word_offers
 from smln.repair.spelling import USUAL_SLIPS
 from smln.repair.states import Hinted, States, acceptable, states_for
@@ -42,7 +42,7 @@ class _Finding:
     suspect: Suspect
     link: int
     place: tuple[int, int]  # the poll and the side
-    release: Release
+    rows: Ints
 
 
 def survey(task: Task) -> Survey:
@@ -66,7 +66,7 @@ def survey(task: Task) -> Survey:
             break
         suspects += [finding.suspect for finding in findings]
         links = [
-            link.without([(each.place, each.release) for each in findings if each.link == index], task.fields)
+            link.without([(each.place, each.rows) for each in findings if each.link == index], task.fields)
             for index, link in enumerate(links)
         ]
         rounds = _Rounds(task, links, channels, words)
@@ -174,8 +174,8 @@ def _findings(rounds: _Rounds, index: int, refuted: set[tuple[Origin, int]]) -> 
                 polls = [each for other in standing for each in other.polls if field in each.fields]
                 checks = len(polls) == 1, any(len(each.anchors) for each in polls), own_keys
                 inquiry = Inquiry(link, side, poll, tally, groups, channels, beliefs.likeliest, rate, *checks)
-                for suspect, release in inquiry.findings():
-                    yield _Finding(suspect, index, (target, side), release)
+                for suspect, rows in inquiry.findings():
+                    yield _Finding(suspect, index, (target, side), rows)
 
 
 def _worst(findings: Sequence[_Finding]) -> list[_Finding]:

@@ -27,20 +27,18 @@ from smln.repair.exceptions import (
     clusters_of,
     kappa,
 )
-from smln.repair.keys import distinct, joined, packed, totals, unpacked
-from smln.repair.links import Link, Poll, Release
-from smln.repair.spelling import misspellings
+from smln.repair.keys import distinct, joined, packed, unpacked
+from smln.repair.links import Link, Poll
 from smln.repair.tally import Tally
 
-_NO_BETTER_THAN_CHANCE, _TELLING, _FAR_BETTER_THAN_CHANCE, _BORNE_OUT = 0.1, 0.25, 0.5, 0.75  # Cohen's kappa
+_NO_BETTER_THAN_CHANCE, _FAR_BETTER_THAN_CHANCE, _BORNE_OUT = 0.1, 0.5, 0.75  # Cohen's kappa
 _SLICE_EVIDENCE = 20.0  # nats
 _MOST_SLICES = 20
-_FEWEST_WITNESSES = 3
 
 
 @dataclass(frozen=True)
 class Suspect:
-    """A soft rule that the data shows to be false for one target field, so that it changes no ordinary value there."""
+    """A soft rule that the data shows to be false for one target field, so that it repairs nothing there."""
 
     origin: Origin
     field: int
@@ -68,21 +66,21 @@ class Inquiry:
     def channel(self) -> Channel:
         return self.channels[self.poll.fields[self.side]]
 
-    def findings(self) -> Iterator[tuple[Suspect, Release]]:
+    def findings(self) -> Iterator[tuple[Suspect, Ints]]:
         """Each finding, with the rows that it frees from the rule."""
         tally, codes = self.tally, self.channel.field.codes
         tested = (tally.anchored | (tally.sizes > 1.5)) & tally.open_to[self.side] & (tally.first >= 0)
         rows = np.flatnonzero(tested[self.groups] & (codes != NULL) & self.poll.bound[self.side])
         sample = Sample(rows, self.groups[rows], codes[rows], tally.first[self.groups[rows]])
         if sample.odd.sum() >= ENOUGH_EXCEPTIONS and sample.odd.mean() >= NEARLY_ALL:
-            yield self._suspect(None, sample.odd), Release(np.arange(len(codes)))
+            yield self._suspect(None, sample.odd), np.arange(len(codes))
             return
         if tally.anchored.any():  # a trusted cell is believed, however many others differ
             sample = sample.take(~tally.anchored[sample.groups])
-        found: list[tuple[Suspect, Release]] = []
+        found: list[tuple[Suspect, Ints]] = []
         while len(found) < _MOST_SLICES and (where := self._false_slice(sample)):
             inside = self.likeliest[where[0]] == where[1]
-            found.append((self._suspect(where, sample.odd[inside[sample.rows]]), Release(np.flatnonzero(inside))))
+            found.append((self._suspect(where, sample.odd[inside[sample.rows]]), np.flatnonzero(inside)))
             sample = sample.take(~inside[sample.rows])
         clusters = clusters_of(sample, self.channel, strict=self.is_only_rule)
         if (
@@ -90,7 +88,8 @@ class Inquiry:
             or (self.is_only_rule and clusters.often_split())
             or self._is_unconvincing(sample, clusters)
         ):
-            yield self._suspect(None, sample.odd), self._release(sample, clusters)
+            # Trusted cells keep their say.
+            yield self._suspect(None, sample.odd), np.flatnonzero(~tally.anchored[self.groups])
         else:
             yield from found
             yield from self._split_groups(sample, clusters)
@@ -150,23 +149,7 @@ class Inquiry:
             moved |= ordinary & (codes != self.likeliest[key][sample.rows])
         return int((moved & ~sample.odd).sum())
 
-    def _release(self, sample: Sample, clusters: Clusters) -> Release:
-        """From a wholly false rule. If it still tells much, clear majorities mend nulls and misspellings."""
-        if self.tally.anchored.any():  # the trusted cells keep their say, at full strength
-            return Release(np.flatnonzero(~self.tally.anchored[self.groups]))
-        count, home = len(self.tally.first), self.link.homes[self.side]
-        sizes, odd = totals(sample.groups, sample.codes >= 0, count), totals(sample.groups, sample.odd, count)
-        clear = (sizes - odd >= _FEWEST_WITNESSES) & (odd < MOST * sizes) & (kappa(sample, clusters) > _TELLING)
-        codes = self.channel.field.codes
-        # Where most cells are null, a null is more likely meant than missing.
-        clear &= totals(home[home >= 0], codes[home >= 0] == NULL, count) < sizes
-        first = self.tally.first[home]
-        kept = (codes == NULL) | (codes == first)
-        kept[misspellings(self.channel.field.values.texts, first, codes, self.channel.observed.counts)] = True
-        kept &= clear[home]
-        return Release(np.flatnonzero(~kept), float(odd[clear].sum() / max(sizes[clear].sum(), 1)))
-
-    def _split_groups(self, sample: Sample, clusters: Clusters) -> Iterator[tuple[Suspect, Release]]:
+    def _split_groups(self, sample: Sample, clusters: Clusters) -> Iterator[tuple[Suspect, Ints]]:
         """Keys that have a second value too often for it to be an error."""
         keys = self.link.sides[self.side].keys
         split = distinct(clusters.groups[clusters.splits])
@@ -179,7 +162,7 @@ class Inquiry:
         owner, index = joined(self.likeliest[field][order], codes)
         rows = np.split(order[index], np.searchsorted(owner, np.arange(1, len(codes))))
         for code, share, mine in zip(codes.tolist(), shares.tolist(), rows, strict=True):
-            yield Suspect(self.link.rule.origin, self.poll.fields[self.side], (field, code), share), Release(mine)
+            yield Suspect(self.link.rule.origin, self.poll.fields[self.side], (field, code), share), mine
 
 
 def _are_systematic(slices: Ints, odd: Sample, count: int) -> Bools:

@@ -207,4 +207,6 @@ def _warn_of_suspects(prepared: Prepared, work: Workspace) -> None:
     for origin, found in places.items():
         more = f" and in {len(found) - 3:,} more places, which run.json lists" * (len(found) > 3)
         message = f"the data shows {origin} to be false{','.join(found[:3])}{more}, so it repairs nothing there"
-        work.warn("suspect-rule", message, origin, "add the column that it lacks, or give it a `@weight`")
+        work.warn(
+            "suspect-rule", message, origin, "add the column that it lacks; if these are errors, give it a `@weight`"
+        )
