@@ -40,12 +40,12 @@ _LENGTHS = 3
 _BLOCK = 2048
 _UNSEEN = -40.0  # the score of a segment whose label no example has
 _COMMON = 10  # tokens
-_MARGIN = 0.85  # by which the truth must beat each wrong label, start and end
+_MARGIN = 0.7  # by which the truth must beat each wrong label, start and end
 _TOLERANCE = 0.02  # nats for each example
-_CURVATURE = 0.01  # roughly what each use of a weight adds
+_CURVATURE = 0.02  # roughly what each use of a weight adds
 
 # The prior's standard deviations: of moves and lengths, and for other weights one by template times one by role.
-_SHARED_DEVIATION = 2.0
+_SHARED_DEVIATION = 3.0
 _ROLE_DEVIATIONS = np.array([0.4, 0.56, 0.56, 0.28, 0.39, 0.28, 0.39, 0.2, 0.2])
 _DEVIATIONS = np.ones(contexts.USER + 1)
 _DEVIATIONS[[words.CLASS, contexts.LEXICON, contexts.USER]] = 2.5

@@ -6,24 +6,37 @@ than `_NEGLIGIBLE`. If too many remain, each of the rest may start only where it
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
-from smln.arrays import Bools
+from smln.arrays import Bools, Floats
 from smln.backends.semicrf.lanes import integer
 from smln.backends.semicrf.model import FREE, INSIDE, START, Chains, Rules
 from smln.backends.semicrf.sweeps import BACKWARD, FORWARD, Work, marginals, most_tracked, sweep
-from smln.jit import kernel
+from smln.jit import borrowing
 
 _FEW = 4
 _NEGLIGIBLE = 1e-4
 
 
-@kernel
-def constrain(rules: Rules, chains: Chains, chain: int, work: Work, suspects: Bools) -> int:
-    """After `prepare`: how many labels are tracked. The `suspects` are held to one segment however unlikely two are."""
+class Watch(NamedTuple):
+    suspects: Bools  # the labels that are held to one segment however unlikely two are
+    waiting: Bools  # the `once` labels that nothing holds yet
+    marginals: Floats
+
+
+def watch_for(rules: Rules, work: Work) -> Watch:
+    width = len(rules.grows)
+    return Watch(np.zeros(width, bool), np.zeros(width, bool), np.empty(work.potentials.shape, np.float32))
+
+
+@borrowing
+def constrain(rules: Rules, chains: Chains, chain: int, work: Work, watch: Watch) -> int:
+    """After `prepare`: how many labels are tracked."""
     first, room = chains.starts[chain], most_tracked(rules, chains.starts[chain + 1] - chains.starts[chain])
     size, tracked = chains.starts[chain + 1] - first, integer(0)
-    waiting = np.zeros(rules.labels, np.bool_)
+    waiting = watch.waiting
     for label in rules.once:
         pinned = False
         for at in range(size):
@@ -37,7 +50,7 @@ def constrain(rules: Rules, chains: Chains, chain: int, work: Work, suspects: Bo
         else:
             waiting[label] = not pinned
     while len(rules.once) > min(_FEW, room):
-        label, likeliest = _worst(rules, work, size, tracked, waiting, suspects)
+        label, likeliest = _worst(rules, work, size, tracked, watch)
         if label < 0:
             break
         waiting[label] = False
@@ -50,10 +63,10 @@ def constrain(rules: Rules, chains: Chains, chain: int, work: Work, suspects: Bo
     return int(tracked)
 
 
-@kernel
-def _worst(rules: Rules, work: Work, size: int, tracked: int, waiting: Bools, suspects: Bools) -> tuple[int, int]:
+@borrowing
+def _worst(rules: Rules, work: Work, size: int, tracked: int, watch: Watch) -> tuple[int, int]:
     """The waiting label that may repeat most, or -1, and its likeliest start. A repeat needs some other start."""
-    found = np.empty((size, 3, len(rules.grows)), np.float32)
+    suspects, waiting, found = watch
     mass = sweep(rules, work, size, tracked, integer(FORWARD))
     sweep(rules, work, size, tracked, integer(BACKWARD))
     marginals(rules, work, size, tracked, mass, found, integer(0))

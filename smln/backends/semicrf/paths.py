@@ -13,7 +13,7 @@ import numpy as np
 from smln.arrays import Bools, Floats, Ints
 from smln.backends.semicrf.lanes import LANES, integer, larger, largest, load, place_of, spread
 from smln.backends.semicrf.model import END, INSIDE, START, Chains, Paths, Rules
-from smln.backends.semicrf.once import constrain
+from smln.backends.semicrf.once import Watch, constrain, watch_for
 from smln.backends.semicrf.sweeps import (
     BACKWARD,
     BEST,
@@ -42,7 +42,7 @@ class _Room(NamedTuple):
     detours: Floats
     trail: Ints  # the paths' segments as (first, last, state), each path from the chain's end backwards
     ends: Ints  # where each path begins in `trail`
-    suspects: Bools
+    watch: Watch
 
 
 class _Step(NamedTuple):
@@ -174,7 +174,7 @@ def _suspect_repeats(rules: Rules, trail: Ints, ends: Ints, count: int, suspects
 @borrowing
 def _search(rules: Rules, chains: Chains, room: _Room, enough: float, constrained: bool | None, found: Paths) -> int:
     """`constrained` is None without `once` labels, which spares compiling their code."""
-    work, detours, trail, ends, suspects = room
+    work, detours, trail, ends, watch = room
     most, width = len(detours), len(rules.grows)
     owners, logarithms, starts, segments, probabilities = found
     chain = path = segment = ends[0] = starts[0] = 0
@@ -185,8 +185,8 @@ def _search(rules: Rules, chains: Chains, room: _Room, enough: float, constraine
         tracked, mass, best = integer(0), 1.0, 0.0
         if constrained is not None:
             for label in range(0 if again else width):
-                suspects[label] = False
-            tracked = constrain(rules, chains, chain, work, suspects)
+                watch.suspects[label] = False
+            tracked = constrain(rules, chains, chain, work, watch)
         if size:
             mass = sweep(rules, work, size, tracked, integer(FORWARD))
             sweep(rules, work, size, tracked, integer(BACKWARD))
@@ -201,7 +201,7 @@ def _search(rules: Rules, chains: Chains, room: _Room, enough: float, constraine
             covered += np.exp(best) * detours[count, _RATIO]
             count += 1
         if constrained is not None:
-            again = _suspect_repeats(rules, trail, ends, count, suspects)
+            again = _suspect_repeats(rules, trail, ends, count, watch.suspects)
         for rank in range(0 if again else count):
             for step in range(ends[rank + 1] - 1, ends[rank] - 1, -1):
                 first, last, label = trail[step, 0], trail[step, 1], _label(trail[step, 2], width)
@@ -228,7 +228,7 @@ def best_paths(rules: Rules, chains: Chains, most: int, enough: float = np.inf) 
     )
     work = work_for(rules, chains.starts)
     trail, ends = np.empty((most * len(work.joins), 3), np.int64), np.empty(most + 1, np.int64)
-    room = _Room(work, np.empty((most, 5)), trail, ends, np.empty(len(rules.grows), bool))
+    room = _Room(work, np.empty((most, 5)), trail, ends, watch_for(rules, work))
     paths = _search(rules, chains, room, enough, True if len(rules.once) else None, found)
     segments = found.starts[paths]
     return Paths(

@@ -7,7 +7,7 @@ import numpy as np
 from smln.arrays import Bools, Floats, Ints
 from smln.backends.semicrf.lanes import LANES, integer, load, multiply_add, spread, store
 from smln.backends.semicrf.model import END, FREE, INSIDE, START, Chains, Rules
-from smln.backends.semicrf.once import constrain
+from smln.backends.semicrf.once import Watch, constrain, watch_for
 from smln.backends.semicrf.sweeps import (
     BACKWARD,
     ENTER,
@@ -26,18 +26,18 @@ from smln.jit import borrowing
 
 def position_marginals(rules: Rules, chains: Chains) -> Floats:
     """In the shape of the scores: how probably a label's segment covers, starts at and ends at each position."""
-    found = np.empty_like(chains.scores)
-    _position_marginals(rules, chains, work_for(rules, chains.starts), np.zeros(rules.labels, bool), found)
+    work, found = work_for(rules, chains.starts), np.empty_like(chains.scores)
+    _position_marginals(rules, chains, work, watch_for(rules, work), found)
     return found
 
 
 @borrowing
-def _position_marginals(rules: Rules, chains: Chains, work: Work, suspects: Bools, found: Floats) -> None:
+def _position_marginals(rules: Rules, chains: Chains, work: Work, watch: Watch, found: Floats) -> None:
     for chain in range(len(chains.starts) - 1):
         size = chains.starts[chain + 1] - chains.starts[chain]
         if size:
             prepare(rules, chains, chain, work)
-            tracked = constrain(rules, chains, chain, work, suspects)
+            tracked = constrain(rules, chains, chain, work, watch)
             mass = sweep(rules, work, size, tracked, integer(FORWARD))
             sweep(rules, work, size, tracked, integer(BACKWARD))
             marginals(rules, work, size, tracked, mass, found, chains.starts[chain])
@@ -49,7 +49,7 @@ def mask_probabilities(rules: Rules, chains: Chains, asked: Bools, owners: Ints,
     The masks lie end to end, each as long as the chain that owns it, and hold an asked label or FREE.
     """
     work, found = work_for(rules, chains.starts), np.ones(len(owners))
-    room = work, np.zeros(rules.labels, bool), np.empty((len(work.joins), rules.labels))
+    room = work, watch_for(rules, work), np.empty((len(work.joins), rules.labels))
     _mask_probabilities(rules, chains, room, asked, owners, masks, found)
     return found
 
@@ -58,13 +58,13 @@ def mask_probabilities(rules: Rules, chains: Chains, asked: Bools, owners: Ints,
 def _mask_probabilities(
     rules: Rules,
     chains: Chains,
-    room: tuple[Work, Bools, Floats],
+    room: tuple[Work, Watch, Floats],
     asked: Bools,
     owners: Ints,
     masks: Ints,
     found: Floats,
 ) -> None:
-    work, suspects, kept = room
+    work, watch, kept = room
     potentials, place, tracked, whole = work.potentials, 0, integer(0), 0.0
     for mask, chain in enumerate(owners):
         size = chains.starts[chain + 1] - chains.starts[chain]
@@ -72,7 +72,7 @@ def _mask_probabilities(
             continue
         if mask == 0 or chain != owners[mask - 1]:
             prepare(rules, chains, chain, work)
-            tracked = constrain(rules, chains, chain, work, suspects)
+            tracked = constrain(rules, chains, chain, work, watch)
             whole = _log_mass(rules, work, size, tracked)
             for at in range(size):
                 for label in range(rules.labels):
