@@ -73,6 +73,25 @@ def test_rules_rerank_the_parses(is_map):
     assert min(row["probability"] for row in cities) > 0.5
 
 
+def test_a_hard_rule_leaves_only_the_parses_that_meet_it():
+    result = smln.run(program("@top(8)", '@hard Parsed(id: 100, city: "Corby").'), with_line("9 Ferry Road Old Corby"))
+    rows = [row for row in result["Parsed"] if row["id"] == 100]
+    assert sum(row["probability"] for row in rows if row["city"] == "Corby") == pytest.approx(1)
+
+
+def test_keys_of_several_columns_and_a_second_extract_from_the_first():
+    more = """
+        Street(@key part text, @key number int, words text).
+        Street("é'" || (i % 2)::text, div(i, 2), s) :- Parsed(id: i, street: s).
+        Kind(part text, number int, kind text).
+        Kind(p, n, regexp_extract(s, "[A-Za-z]+$")) :- Street(p, n, s), n < 15.
+        Split?(@key part text, kind text, @key number int).
+        @examples(Kind) extract Split from Street[words].
+    """
+    found = {(row["part"], row["number"]): row["kind"] for row in smln.run(program(more=more), tables())["Split"]}
+    assert found == {(f"é'{i % 2}", i // 2): address(i)[2][1].split()[-1] for i in range(60)}
+
+
 def test_a_rule_of_no_weight_changes_no_probability():
     inputs = with_line("Lake Lake Lake")
     alone, weighed = (
@@ -123,6 +142,9 @@ def test_a_saved_model_needs_no_examples_and_parses_single_strings(tmp_path):
     fields, probability = smln.Parser(tmp_path / "model").parse(address(50)[0])
     assert tuple(fields.values()) == address(50)[2]
     assert probability == pytest.approx(trained["Parsed"].rows()[50]["probability"], abs=1e-4)
+    assert smln.Parser(tmp_path / "model").parse(None) == (dict.fromkeys(LABELS), 1)
+    with pytest.raises(smln.InputError, match="takes a string, not int"):
+        smln.Parser(tmp_path / "model").parse(12)
     with pytest.raises(smln.InputError, match="model-mismatch"):
         smln.run(program().replace("zip text", "code text"), tables(labelled=0), model=tmp_path / "model")
 

@@ -89,21 +89,22 @@ def best_spans(result):
 
 
 def scores(data, held, found):
-    """Tokens are cut at white space, whoever parsed them."""
+    """So that neither method's own tokens matter, a span is the words whose first letter or digit it holds."""
+    words = {i: [word.start() for word in re.finditer(r"[^\W_]\S*", data.texts[i])] for i in held}
 
     def spans(source):
-        return {(i, *span) for i in held for span in source(i)}
+        each = ((i, y, tuple(at for at in words[i] if start <= at < end)) for i in held for start, end, y in source(i))
+        return {span for span in each if span[2]}
 
-    def tokens(source):
-        starts = {i: [word.start() for word in re.finditer(r"\S+", data.texts[i])] for i in held}
-        return {(i, at, label) for i, start, end, label in spans(source) for at in starts[i] if start <= at < end}
+    def tokens(spans):
+        return {(i, label, at) for i, label, places in spans for at in places}
 
-    def f1(items):
-        ours, true = items(lambda i: found.get(i, [])), items(data.spans.__getitem__)
+    def f1(ours, true):
         return 200 * len(ours & true) / (len(ours) + len(true))
 
-    right = statistics.fmean(set(found.get(i, [])) == set(data.spans[i]) for i in held)
-    return {"token F1": f1(tokens), "span F1": f1(spans), "records right, %": 100 * right}
+    ours, true = spans(lambda i: found.get(i, [])), spans(data.spans.__getitem__)
+    right = 100 - 100 * len({i for i, *_ in ours ^ true}) / len(held)
+    return {"token F1": f1(tokens(ours), tokens(true)), "span F1": f1(ours, true), "records right, %": right}
 
 
 def models(folder=None):
