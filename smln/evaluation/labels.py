@@ -13,7 +13,7 @@ from smln.evaluation.folds import NO_FOLD
 from smln.evaluation.scores import Scores
 from smln.execute.evidence import Evidence
 from smln.execute.infer import infer
-from smln.execute.outputs import Output
+from smln.execute.outputs import Output, row_order
 from smln.execute.publish import judged_true, significant
 from smln.execute.stage import ground_stage
 from smln.execute.variables import Layout, Placement
@@ -87,4 +87,4 @@ def _score(placement: Placement, predicted: _Predicted, scores: Scores, work: Wo
         f'SELECT {columns}, "$p" AS probability, "$label" AS label, "$fold" AS fold'
         f' FROM {quote(rows_table(relation.name))} JOIN {quote(table)} USING ("$row")'
     )
-    scores.tables.append(Output(f"{relation.name}.predictions", query, '"$row"'))
+    scores.tables.append(Output(f"{relation.name}.predictions", query, row_order(relation, rows_table(relation.name))))

@@ -84,6 +84,12 @@ def shown(column: Column) -> str:
     return f"{AS_WKT.format(name)} AS {name}" if column.type.is_shape and not column.type.array else name
 
 
+def row_order(relation: Relation, table: str) -> str:
+    """Variables on a map are numbered by place, but people look them up by their columns."""
+    by_key = (f"{quote(table)}.{quote(c.name)}" for c in sorted(relation.columns, key=lambda c: not c.key))
+    return ", ".join(by_key) if relation.location else '"$row"'
+
+
 def _of_parses(relation: Relation, columns: str, *, is_ordered: bool) -> Iterator[Output]:
     """Parses that no rule re-ranks are stored in order, which saves sorting them."""
     name, keys = relation.name, listed(column.name for column in relation.columns if column.key)
@@ -105,9 +111,7 @@ def _of_relation(relation: Relation, is_map: bool, alone: Collection[str]) -> It
         return
     words = "those found true first" if is_map else "the most probable unknowns first"
     distinct = "WHERE {} < {} ".format(*(quote(c.name) for c in relation.columns)) if relation.equivalence else ""
-    # Variables on a map are numbered by place, but people look them up by their columns.
-    by_key = (f"{quote(name)}.{quote(c.name)}" for c in sorted(relation.columns, key=lambda c: not c.key))
-    order = ", ".join(by_key) if relation.location else '"$row"'
+    order = row_order(relation, name)
     highlight = Highlight(words, f'{distinct}ORDER BY "$evidence", "$probability" DESC, "$row"')
     yield Output(name, f'SELECT {columns}, {answer}, "$evidence" AS evidence FROM {quote(name)}', order, highlight)
     if relation.equivalence:

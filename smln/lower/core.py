@@ -51,7 +51,7 @@ def clusters_table(relation: str) -> str:
 class Table:
     columns: tuple[Column, ...]
     bag: bool = False  # keeps duplicate rows
-    complete: bool = False  # leaves out the rows that have a null
+    complete: bool = False  # leaves out the rows that have a null, other than an unknown place
     closed: bool = False  # also holds the pairs that the axioms of an equivalence imply
 
 

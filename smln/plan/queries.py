@@ -72,8 +72,12 @@ def _joined(table: Table, parts: Sequence[Part]) -> str:
         return f"SELECT {columns} WHERE FALSE"
     columns = ", ".join(f"{quote(column.name)}::{column.type.sql} AS {quote(column.name)}" for column in table.columns)
     matches = f"(\n{union(part.sql for part in parts)}\n) AS matches"
-    known = " AND ".join(f"matches.{quote(column.name)} IS NOT NULL" for column in table.columns)
-    return f"SELECT {'' if table.bag else 'DISTINCT '}{columns} FROM {matches}" + f" WHERE {known}" * table.complete
+    known = " AND ".join(
+        f"matches.{quote(column.name)} IS NOT NULL" for column in table.columns if not column.type.is_shape
+    )
+    return f"SELECT {'' if table.bag else 'DISTINCT '}{columns} FROM {matches}" + f" WHERE {known}" * bool(
+        table.complete and known
+    )
 
 
 def query(
