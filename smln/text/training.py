@@ -40,7 +40,7 @@ _LENGTHS = 3
 _BLOCK = 2048
 _UNSEEN = -40.0  # the score of a segment whose label no example has
 _COMMON = 10  # tokens
-_MARGIN = 0.7  # by which the truth must beat each wrong label, start and end
+_MARGIN = 0.9  # by which the truth must beat each wrong label, start and end
 _TOLERANCE = 0.02  # nats for each example
 _CURVATURE = 0.02  # roughly what each use of a weight adds
 
@@ -189,7 +189,7 @@ class _Likelihood:
 
 def _temperature(examples: int) -> float:
     """The margin makes a model too sure. With few examples the prior makes up for that; with more, this does."""
-    return float(np.clip(1 + 0.09 * np.log(max(examples, 1) / 120), 1, 1.3))
+    return float(np.clip(1 + 0.09 * np.log(max(examples, 1) / 100), 1, 1.3))
 
 
 def fit(examples: Described, spans: Spans, labels: int, limit: int | None, threads: int) -> Parameters:
