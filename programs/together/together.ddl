@@ -17,8 +17,11 @@ pair: @weight(6) Parsed(id: i, city: c, zip: z) :- Zip(z, c, _).
 Address(@key id int, house text, street text, city text, zip text).
 Address(i, h, s, c, z) :- Parsed(i, h, s, c, z).
 
+@master Sole(city text, zip text).    # the cities that have one zip code
+Sole(c, z) :- Zip(z, c, _), !EXISTS[Zip(other, c, _), other != z].
+
 by_zip:  md Address[zip] = Zip[zip] -> Address[city] = Zip[city].
-by_city: md Address[city] = Zip[city] -> Address[zip] = Zip[zip].
+by_city: md Address[city] = Sole[city] -> Address[zip] = Sole[zip].
 
 # 3. Predict. Inspected homes inform those near them.
 Located(i, p, lead) :- repaired Address(id: i, zip: z), Zip(z, _, p), Home(i, _, lead).

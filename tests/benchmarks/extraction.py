@@ -175,7 +175,8 @@ def squared_errors(data, shown, held):
             for stored, each in chances.items():
                 errors.setdefault(f"{stored}, {size}", []).append(statistics.fmean((1 - p) ** 2 for p in each))
     means = {name: statistics.fmean(errors[name]) for name in sorted(errors)}
-    return means | {"rows a text": statistics.fmean(len(parses[i]) for i in held)}
+    covered = statistics.fmean(sum(row["probability"] for row in parses[i]) for i in held)
+    return means | {"rows a text": statistics.fmean(len(parses[i]) for i in held), "their probability": covered}
 
 
 def projections(folder=None):
@@ -199,7 +200,9 @@ RERANK = """
 """
 REPAIR = """
 md Place[zip] = Zip[zip] -> Place[city] = Zip[city].
-md Place[city] = Zip[city] -> Place[zip] = Zip[zip].
+@master Sole(city text, zip text).
+Sole(c, z) :- Zip(z, c), !EXISTS[Zip(other, c), other != z].
+md Place[city] = Sole[city] -> Place[zip] = Sole[zip].
 """
 
 
