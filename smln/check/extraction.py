@@ -144,9 +144,9 @@ def _source_keys(rule: ast.Extract, target: Relation, source: Relation, context:
         message = f"`{source.name}` must be a plain table with the key of `{target.name}`"
         context.error("bad-extract", message, rule.source.span, hint="give both the same `@key` columns")
     elif rule.column.text not in source.names or source.column(rule.column.text).type != TEXT:
-        hint = did_you_mean(rule.column.text, (column.name for column in source.columns if column.type == TEXT))
+        near = did_you_mean(rule.column.text, (column.name for column in source.columns if column.type == TEXT))
         message = f"`{source.name}` has no column of text `{rule.column.text}`"
-        context.error("unknown-column", message, rule.column.span, hint=hint)
+        context.error("unknown-column", message, rule.column.span, hint=near)
     else:
         return tuple(column.name for column in own)
     return None
