@@ -206,3 +206,21 @@ def test_a_mistake_gives_one_error(text, code):
     with pytest.raises(smln.ProgramError) as caught:
         smln.compile(text)
     assert [found.code for found in caught.value.diagnostics] == [code]
+
+
+def test_a_hard_rule_may_forbid_every_parse_that_was_kept():
+    more = '@hard !Parsed(id: 100, house: "9").\n@output House(h) :- Parsed(id: 100, house: h).'
+    inputs = with_line("9 Ferry Road, Corby")
+    assert smln.run(program(more=more), inputs)["House"].rows() == []
+    with pytest.raises(smln.NoAnswerError, match=r"(?s)cannot all hold|no world"):
+        smln.run(program(more=more), inputs, map=True)
+
+
+def test_a_symbol_at_the_edge_of_a_value_is_kept():
+    inputs = with_line("12 \N{HOUSE BUILDING}Elm St, Arden 41001")
+    assert best(smln.run(program(), inputs))[100][1] == "\N{HOUSE BUILDING}Elm St"
+
+
+def test_only_is_refused_on_parses():
+    with pytest.raises(smln.ProgramError, match="among parses"):
+        smln.run(program(), tables(), only="Parsed(id: 1)")

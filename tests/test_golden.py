@@ -16,6 +16,7 @@ TOUR = sorted(GOLDEN.glob("tour/*.ddl"))
 PROGRAMS = sorted(ROOT.glob("programs/*/*.ddl")) + TOUR
 MISTAKES = dict(re.findall(r"(?ms)^== (\S+)\n(.*?)(?=^== |\Z)", (GOLDEN / "mistakes.txt").read_text(encoding="utf-8")))
 CODE = re.compile(r'(?:error|warn|Diagnostic|_mistake)\(\s*"([a-z]+(?:-[a-z]+)*)",')
+CHOSEN_CODE = re.compile(r'code = .* else "([a-z-]+)"')
 
 
 @pytest.fixture
@@ -63,7 +64,7 @@ def test_setting_an_unknown_constant(golden):
 
 def test_every_code_is_tested():
     sources = [*ROOT.glob("smln/**/*.py"), *ROOT.glob("cli/*.py")]
-    codes = {code for path in sources for code in CODE.findall(path.read_text(encoding="utf-8"))}
+    codes = {code for path in sources for form in (CODE, CHOSEN_CODE) for code in form.findall(path.read_text("utf-8"))}
     tests = "".join(path.read_text(encoding="utf-8") for path in ROOT.glob("tests/test_*.py"))
     assert MISTAKES.keys() <= codes
     assert sorted(code for code in codes - MISTAKES.keys() if code not in tests) == []

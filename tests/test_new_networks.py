@@ -100,6 +100,7 @@ def test_a_mistake_is_reported_with_its_file_and_line(tmp_path, name, old, new, 
     with pytest.raises(InputError) as raised:
         network(tmp_path, name, (NET if name == "a.net" else BIF).replace(old, new))
     assert f"{name}, line {line}:" in str(raised.value)
+    assert raised.value.diagnostics[0].code == "bad-network"
     assert cause in str(raised.value)
 
 
@@ -128,6 +129,10 @@ def test_posteriors_equal_enumeration(tmp_path):
 def test_odd_state_names_stay_text(tmp_path):
     new(tmp_path, "0,0,1,2,,\n", *LINKS, text=NET.replace('"severe"', '"a\\"). | \'b\n# {c}"'))
     assert [row["state"] for row in smln.run(tmp_path / "cells.ddl")["Posterior"]] == ["a\"). | 'b\n# {c}", "slight"]
+
+
+def test_a_code_with_no_state_is_refused(tmp_path):
+    assert "unknown-state" in new(tmp_path, "0,0,9,2,,\n", *LINKS, status=2)
 
 
 def test_a_code_that_later_data_adds_stops_the_run(tmp_path):

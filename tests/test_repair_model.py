@@ -188,3 +188,8 @@ def test_a_tiny_table_needs_no_compiler():
         "assert table('a b', '1 x', '1 x', '1 y').repaired('a -> b').changes; assert 'numba' not in sys.modules"
     )
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
+
+
+def test_a_row_may_have_any_of_the_values_that_a_master_gives_its_key():
+    tables = table("city zip", *["Reno 1"] * 9, *["Reno 2"] * 3, master=("M.city M.zip", "Reno 1", "Reno 2"))
+    assert not tables.repaired("city -> zip | M.city -> M.zip").changes

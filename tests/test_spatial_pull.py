@@ -153,6 +153,7 @@ def test_few_labels_and_null_places():
     assert found[2] > found[4] == 0.5 > found[3]
     one = sites([(0, 0), (1, 0), (50, 0)], [True, None, None])
     assert "labels at fewer than two places" in refusal(program(), one)
+    assert refusal(program(), sites([(0, 0), (1e200, 0)], [True, False])).startswith("bad-spatial")
     assert (np.diff(answers(program("@spatial(range = 2)"), one)) < 0).all()
     assert (np.diff(answers(program("@spatial(radius = 2)"), one)) < 0).all()
     assert "too large" in refusal(program(), sites([(0, 0), (1e200, 0)], [True, False]))

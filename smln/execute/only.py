@@ -39,6 +39,9 @@ def check_asked(patterns: Iterable[str], program: Program) -> Asked:
             hint = "write it like `Unsafe(42, _)` or `Unsafe(i, _) [i < 10]`"
             context.error("not-an-atom", "`--only` takes an atom of a `?` relation", node.span, hint=hint)
             break
+        if program.relations[scan.relation].extracted:
+            hint = "extract from a derived table that holds just those texts"
+            context.error("bad-option", "`--only` cannot choose among parses", node.span, hint=hint)
         rows = replace(scan, relation=rows_table(scan.relation), arguments=(*scan.arguments, row))
         asked.setdefault(scan.relation, []).append(Branch((rows, *filter(None, tests)), (row,)))
     if len({stage for stage in program.stages if asked.keys() & stage}) > 1:

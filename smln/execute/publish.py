@@ -25,7 +25,7 @@ def judged_true(placement: Placement, probabilities: Floats) -> Bools:
         return probabilities > 0.5
     true = np.zeros(len(probabilities), bool)
     true[first_maxima(probabilities, np.searchsorted(placement.true_slots, placement.offsets))] = True
-    return true
+    return true & (probabilities > 0)  # a hard rule may forbid all the parses that were kept
 
 
 def publish(stage: Grounded, values: Floats, work: Workspace) -> None:

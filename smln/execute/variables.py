@@ -113,8 +113,10 @@ class Layout:
         for name, placement in self.placements.items():
             rows = placement.rows_of(wanted)
             numbers = ", ".join(map(str, {-1, *rows.values()}))
-            found = self._engine.rows(f'SELECT * FROM {quote(rows_table(name))} WHERE "$row" IN ({numbers})')
+            found = self._engine.rows(f'SELECT *, "$row" FROM {quote(rows_table(name))} WHERE "$row" IN ({numbers})')
             kept = [key or not variables for key in placement.relation.identifying]
             texts = {row[-1]: [show_value(v) if k else "_" for v, k in zip(row, kept, strict=False)] for row in found}
             shown |= {slot: f"{name}({', '.join(texts[row])})" for slot, row in rows.items()}
+            own = wanted[(wanted >= placement.offsets[0]) & (wanted < placement.offsets[-1])].tolist()
+            shown |= {slot: f"{name}(another parse)" for slot in own if slot not in rows}
         return shown

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -90,7 +90,18 @@ def link_for(rule: Agreement, fields: Sequence[Field]) -> Link:
         targets = (fields[side.targets[index]] for side in sides)
         voting = ((each.codes != NULL) | (each.changeable & ~each.pinned) | nulls_vote for each in targets)
         polls.append(_poll(link, index, tuple(a & b for a, b in zip(keyed, voting, strict=True)), fields))
-    return replace(link, polls=tuple(polls))
+    link = replace(link, polls=tuple(polls))
+    return link if rule.strength.hard else link.without(list(_content(link, fields)), fields)
+
+
+def _content(link: Link, fields: Sequence[Field]) -> Iterator[tuple[tuple[int, int], Ints]]:
+    """Where trusted cells give a group several values, a row that has any of them has no reason to change."""
+    for index, poll in enumerate(link.polls):
+        groups = unpacked(poll.anchors)[0]
+        rivals = poll.anchors[np.bincount(groups)[groups] > 1]
+        for side, (field, votes) in enumerate(zip(poll.fields, poll.votes, strict=True)) if len(rivals) else ():
+            is_rival = np.append(np.isin(poll.pairs, rivals), False)
+            yield (index, side), np.flatnonzero(is_rival[votes] & ~fields[field].trusted)
 
 
 def _grouping(sides: Sequence[Side], fields: Sequence[Field]) -> tuple[Ints, tuple[Ints, ...]]:

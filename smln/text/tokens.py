@@ -127,4 +127,5 @@ def learn_trims(texts: Texts, tokens: Split, spans: Spans, labels: int) -> Bools
     # What a label never met is decided by the other labels, and failing those by the other punctuation.
     trims: Bools = 4 * np.sign(votes) + 2 * np.sign(votes.sum(0)) + np.sign(votes.sum()) > 0
     trims[:, :, :SYMBOL] = False
+    trims[:, :, SYMBOL] &= votes[:, :, SYMBOL].sum(0) > 0  # an emoji or a currency sign is no punctuation
     return trims

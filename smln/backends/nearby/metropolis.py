@@ -19,7 +19,7 @@ def _uniform(random: NDArray[np.uint64]) -> float:
 
 
 @inline
-def _score(slot: int, chosen: Ints, unary: Floats, starts: Ints, others: Ints, weights: Floats) -> float:
+def _score(slot: int, chosen: NDArray[np.uint8], unary: Floats, starts: Ints, others: Ints, weights: Floats) -> float:
     """The score that depends on this slot being chosen, given the other variables."""
     total = unary[slot]
     for term in range(starts[slot], starts[slot + 1]):
@@ -37,7 +37,7 @@ def walk(
     steps: int,
     random: NDArray[np.uint64],
     states: Ints,
-    chosen: Ints,
+    chosen: NDArray[np.uint8],
     offsets: Ints,
     unary: Floats,
     starts: Ints,

@@ -24,14 +24,14 @@ UNION ALL
 SELECT t0."id" AS "a", t0."id" AS "b" FROM "Person" AS t0
 UNION ALL
 SELECT t0."a" AS "a", t0."b" AS "b" FROM "Same$matches0" AS t0 WHERE (t0."a" IS NOT NULL) AND (t0."b" IS NOT NULL)
-) AS matches;
+) AS matches WHERE matches."a" IS NOT NULL AND matches."b" IS NOT NULL;
 -- each round, Same$atoms from no rule
 SELECT * FROM (SELECT NULL::BIGINT AS "a", NULL::BIGINT AS "b" WHERE FALSE) AS found
 WHERE NOT EXISTS (SELECT 1 FROM "Same$atoms" AS old WHERE old."a" IS NOT DISTINCT FROM found."a" AND old."b" IS NOT DISTINCT FROM found."b");
 
 -- 8. query Same$rows
 -- from no rule
-SELECT *, row_number() OVER (ORDER BY "a", "b") - 1 AS "$row" FROM "Same$atoms";
+SELECT "a", "b", row_number() OVER (ORDER BY "a", "b") - 1 AS "$row" FROM "Same$atoms";
 
 -- 9. solve Same
 -- evidence on Same

@@ -34,11 +34,11 @@ UNION ALL
 SELECT t0."id" AS "a", t1."id" AS "b" FROM "Sale" AS t0 CROSS JOIN "Sale" AS t1 WHERE (t0."id" != t1."id") AND (t0."id" IS NOT NULL) AND (t1."id" IS NOT NULL) AND t1."zip" = t0."zip"
 UNION ALL
 SELECT t0."id" AS "a", t1."id" AS "b" FROM "Sale" AS t0 CROSS JOIN "Sale" AS t1 CROSS JOIN "Customer" AS t2 WHERE (t0."id" != t1."id") AND (t0."id" IS NOT NULL) AND (t1."id" IS NOT NULL) AND t2."name" = t0."name" AND t2."city" = t1."city"
-) AS matches;
+) AS matches WHERE matches."a" IS NOT NULL AND matches."b" IS NOT NULL;
 -- each round, EqualCity$atoms from symmetry
 SELECT * FROM (SELECT DISTINCT "a"::BIGINT AS "a", "b"::BIGINT AS "b" FROM (
 SELECT t0."b" AS "a", t0."a" AS "b" FROM "EqualCity$atoms$new" AS t0 WHERE (t0."b" IS NOT NULL) AND (t0."a" IS NOT NULL)
-) AS matches) AS found
+) AS matches WHERE matches."a" IS NOT NULL AND matches."b" IS NOT NULL) AS found
 WHERE NOT EXISTS (SELECT 1 FROM "EqualCity$atoms" AS old WHERE old."a" IS NOT DISTINCT FROM found."a" AND old."b" IS NOT DISTINCT FROM found."b");
 
 -- 10. query MatchPhone$atoms
@@ -49,15 +49,15 @@ UNION ALL
 SELECT t0."id" AS "sale", t2."id" AS "customer" FROM "Sale" AS t0 CROSS JOIN "Sale" AS t1 CROSS JOIN "Customer" AS t2 WHERE (t0."id" != t1."id") AND (t0."id" IS NOT NULL) AND (t2."id" IS NOT NULL) AND t2."name" = t0."name" AND t2."city" = t1."city"
 UNION ALL
 SELECT t0."id" AS "sale", t1."id" AS "customer" FROM "Sale" AS t0 CROSS JOIN "Customer" AS t1 WHERE (t0."id" IS NOT NULL) AND (t1."id" IS NOT NULL) AND t1."name" = t0."name" AND t1."city" = t0."city"
-) AS matches;
+) AS matches WHERE matches."sale" IS NOT NULL AND matches."customer" IS NOT NULL;
 
 -- 11. query EqualCity$rows
 -- from no rule
-SELECT *, row_number() OVER (ORDER BY "a", "b") - 1 AS "$row" FROM "EqualCity$atoms";
+SELECT "a", "b", row_number() OVER (ORDER BY "a", "b") - 1 AS "$row" FROM "EqualCity$atoms";
 
 -- 12. query MatchPhone$rows
 -- from no rule
-SELECT *, row_number() OVER (ORDER BY "sale", "customer") - 1 AS "$row" FROM "MatchPhone$atoms";
+SELECT "sale", "customer", row_number() OVER (ORDER BY "sale", "customer") - 1 AS "$row" FROM "MatchPhone$atoms";
 
 -- 13. solve EqualCity, MatchPhone
 -- evidence on EqualCity

@@ -22,11 +22,11 @@ SELECT DISTINCT "paper"::BIGINT AS "paper", "topic"::VARCHAR AS "topic" FROM (
 SELECT t0."paper" AS "paper", t0."topic" AS "topic" FROM "Topic$labels" AS t0
 UNION ALL
 SELECT t0."id" AS "paper", t1."topic" AS "topic" FROM "Paper" AS t0 CROSS JOIN "Known" AS t1
-) AS matches;
+) AS matches WHERE matches."paper" IS NOT NULL AND matches."topic" IS NOT NULL;
 
 -- 8. query Topic$rows
 -- from no rule
-SELECT *, row_number() OVER (ORDER BY "paper", "topic") - 1 AS "$row" FROM "Topic$atoms";
+SELECT "paper", "topic", row_number() OVER (ORDER BY "paper", "topic") - 1 AS "$row" FROM "Topic$atoms";
 
 -- 9. query Topic$rows$10
 -- from papers.ddl:14

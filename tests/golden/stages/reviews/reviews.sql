@@ -28,11 +28,11 @@ SELECT DISTINCT "review"::BIGINT AS "review" FROM (
 SELECT t0."review" AS "review" FROM "Favourable$labels" AS t0
 UNION ALL
 SELECT t0."id" AS "review" FROM "Sentence" AS t0 WHERE (t0."id" IS NOT NULL)
-) AS matches;
+) AS matches WHERE matches."review" IS NOT NULL;
 
 -- 8. query Favourable$rows
 -- from no rule
-SELECT *, row_number() OVER (ORDER BY "review") - 1 AS "$row" FROM "Favourable$atoms";
+SELECT "review", row_number() OVER (ORDER BY "review") - 1 AS "$row" FROM "Favourable$atoms";
 
 -- 9. solve Favourable
 -- evidence on Favourable

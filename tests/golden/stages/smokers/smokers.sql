@@ -36,7 +36,7 @@ SELECT DISTINCT "person"::VARCHAR AS "person" FROM (
 SELECT t0."person" AS "person" FROM "Cancer$labels" AS t0
 UNION ALL
 SELECT t0."p" AS "person" FROM "Person" AS t0 WHERE (t0."p" IS NOT NULL)
-) AS matches;
+) AS matches WHERE matches."person" IS NOT NULL;
 
 -- 8. query Smokes$atoms
 -- from smokers.ddl:10, risk, spread
@@ -48,15 +48,15 @@ UNION ALL
 SELECT t0."a" AS "person" FROM "Friend" AS t0 WHERE (t0."a" IS NOT NULL)
 UNION ALL
 SELECT t0."b" AS "person" FROM "Friend" AS t0 WHERE (t0."b" IS NOT NULL)
-) AS matches;
+) AS matches WHERE matches."person" IS NOT NULL;
 
 -- 9. query Cancer$rows
 -- from no rule
-SELECT *, row_number() OVER (ORDER BY "person") - 1 AS "$row" FROM "Cancer$atoms";
+SELECT "person", row_number() OVER (ORDER BY "person") - 1 AS "$row" FROM "Cancer$atoms";
 
 -- 10. query Smokes$rows
 -- from no rule
-SELECT *, row_number() OVER (ORDER BY "person") - 1 AS "$row" FROM "Smokes$atoms";
+SELECT "person", row_number() OVER (ORDER BY "person") - 1 AS "$row" FROM "Smokes$atoms";
 
 -- 11. solve Cancer, Smokes
 -- evidence on Cancer

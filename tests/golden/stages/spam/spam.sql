@@ -28,11 +28,11 @@ UNION ALL
 SELECT t0."id" AS "message" FROM "Message" AS t0 WHERE (t0."id" IS NOT NULL)
 UNION ALL
 SELECT t0."m" AS "message" FROM "Word" AS t0 WHERE (t0."m" IS NOT NULL)
-) AS matches;
+) AS matches WHERE matches."message" IS NOT NULL;
 
 -- 6. query Spam$rows
 -- from no rule
-SELECT *, row_number() OVER (ORDER BY "message") - 1 AS "$row" FROM "Spam$atoms";
+SELECT "message", row_number() OVER (ORDER BY "message") - 1 AS "$row" FROM "Spam$atoms";
 
 -- 7. solve Spam
 -- evidence on Spam

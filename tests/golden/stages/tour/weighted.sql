@@ -44,7 +44,7 @@ UNION ALL
 SELECT t0."column_1" AS "paper" FROM "Cites" AS t0 WHERE (t0."column_1" IS NOT NULL)
 UNION ALL
 SELECT t0."column_2" AS "paper" FROM "Cites" AS t0 WHERE (t0."column_2" IS NOT NULL)
-) AS matches;
+) AS matches WHERE matches."paper" IS NOT NULL;
 
 -- 10. query Topic$atoms
 -- from weighted.ddl:1, weighted.ddl:6
@@ -52,15 +52,15 @@ SELECT DISTINCT "paper"::BIGINT AS "paper", "topic"::VARCHAR AS "topic" FROM (
 SELECT t0."paper" AS "paper", t0."topic" AS "topic" FROM "Topic$labels" AS t0
 UNION ALL
 SELECT t0."column_1" AS "paper", t0."column_2" AS "topic" FROM "Option" AS t0
-) AS matches;
+) AS matches WHERE matches."paper" IS NOT NULL AND matches."topic" IS NOT NULL;
 
 -- 11. query Good$rows
 -- from no rule
-SELECT *, row_number() OVER (ORDER BY "paper") - 1 AS "$row" FROM "Good$atoms";
+SELECT "paper", row_number() OVER (ORDER BY "paper") - 1 AS "$row" FROM "Good$atoms";
 
 -- 12. query Topic$rows
 -- from no rule
-SELECT *, row_number() OVER (ORDER BY "paper", "topic") - 1 AS "$row" FROM "Topic$atoms";
+SELECT "paper", "topic", row_number() OVER (ORDER BY "paper", "topic") - 1 AS "$row" FROM "Topic$atoms";
 
 -- 13. solve Good
 -- evidence on Good
@@ -90,11 +90,11 @@ SELECT DISTINCT "paper"::BIGINT AS "paper" FROM (
 SELECT t0."paper" AS "paper" FROM "Read$labels" AS t0
 UNION ALL
 SELECT t0."paper" AS "paper" FROM "Topic" AS t0 WHERE (t0."paper" IS NOT NULL) AND t0."topic" = 'ai'
-) AS matches;
+) AS matches WHERE matches."paper" IS NOT NULL;
 
 -- 17. query Read$rows
 -- from no rule
-SELECT *, row_number() OVER (ORDER BY "paper") - 1 AS "$row" FROM "Read$atoms";
+SELECT "paper", row_number() OVER (ORDER BY "paper") - 1 AS "$row" FROM "Read$atoms";
 
 -- 18. solve Read
 -- evidence on Read
