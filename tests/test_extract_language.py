@@ -212,7 +212,7 @@ def test_a_hard_rule_may_forbid_every_parse_that_was_kept():
     more = '@hard !Parsed(id: 100, house: "9").\n@output House(h) :- Parsed(id: 100, house: h).'
     inputs = with_line("9 Ferry Road, Corby")
     assert smln.run(program(more=more), inputs)["House"].rows() == []
-    with pytest.raises(smln.NoAnswerError, match=r"(?s)cannot all hold|no world"):
+    with pytest.raises(smln.InputError, match=r"(?s)breaks a hard rule.*@top"):
         smln.run(program(more=more), inputs, map=True)
 
 

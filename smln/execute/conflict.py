@@ -96,6 +96,8 @@ def find_conflict(graph: FactorGraph, layout: Layout, evidence: Evidence) -> Sml
     listing, cited = "".join(f"\n    {line}" for line in lines), tuple(dict.fromkeys(spans))
     if owner[-1] == len(hard):
         hint = "correct the evidence, or give the rule a weight"
+        if any(each.relation.extracted for each in layout.placements.values()):
+            hint += "; `--map` chooses among the parses that are kept, so a larger `@top` may do"
         return InputError(Diagnostic("evidence-breaks-rule", f"the evidence breaks a hard rule:{listing}", cited, hint))
     hint = "give one of these rules a weight, or narrow its body"
     return NoAnswerError(Diagnostic("contradictory-rules", f"these cannot all hold:{listing}", cited, hint))
