@@ -25,6 +25,7 @@ FEW_PAIRS = 20_000, 2
 FEW_PLANAR_PAIRS = 1_000_000, 16  # of points, whose distance SQL computes by itself
 _BYTES_FOR_PAIR = 48
 _DOUBTS, _GROUPS = "$doubts", "$groups"
+_NO_PAIRS = "SELECT 0 AS l, 0 AS r WHERE FALSE"
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,7 +124,7 @@ class _Pairs:
         """The condition that leaves the fewest pairs gets the index, and the others filter."""
         searches, table = self._join.searches, self._join.table
         if not all(len(self._rows(search, side).ids) for search in searches for side in (0, 1)):
-            self._work.create(table, "SELECT 0 AS l, 0 AS r WHERE FALSE")
+            self._work.create(table, _NO_PAIRS)
             return
         searchers = {search: self._searcher(search) for search in searches}
         best = min(searches, key=lambda search: searchers[search].estimate()) if searches[1:] else searches[0]
@@ -217,7 +218,7 @@ class _Nearest(_Pairs):
         search, *radius = self._join.searches
         left, right = self._rows(search, 0), self._rows(search, 1)
         if not len(left.ids) or not len(right.ids):
-            self._work.create(self._join.table, "SELECT 0 AS l, 0 AS r WHERE FALSE")
+            self._work.create(self._join.table, _NO_PAIRS)
             return
         if not radius and (estimate := len(left.ids) * min(self._count, len(right.ids))) > self._most:
             raise TooManyPairs(estimate)

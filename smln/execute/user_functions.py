@@ -73,7 +73,7 @@ def call_rows(
         _call_python(engine, function, _callable(function, supplied), rows, table, columns)
         return
 
-    if any(parameter.type.is_shape for parameter in function.parameters):
+    if _takes_shapes(function):
         rows = [tuple(map(with_wkt, row)) for row in rows]
 
     def attempt(part: Sequence[Row]) -> None:
@@ -192,9 +192,13 @@ def _fitted(value: Any, type: Type) -> Any:
     raise _BadResult(f"it gave {shown(value)}, which does not fit {type}")
 
 
+def _takes_shapes(function: UserFunction) -> bool:
+    return any(parameter.type.is_shape for parameter in function.parameters)
+
+
 def _callable(function: UserFunction, supplied: Callable[..., Any] | None) -> Callable[..., Any]:
     implementation = _load(function, supplied)
-    if any(parameter.type.is_shape for parameter in function.parameters):
+    if _takes_shapes(function):
         return lambda *arguments: implementation(*map(with_shapely, arguments))
     return implementation
 

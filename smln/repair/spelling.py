@@ -25,7 +25,6 @@ _SHARE_BY_EDITS = np.array([0.8, 0.15, 0.05])  # of typos with one, two and thre
 # A bigram model makes long texts far too surprising, since it knows no words.
 _MOST_TYPICAL_COST, _MOST_ODDNESS = 18.0, 7.0
 _ODD_BEYOND = 2.5  # nats over the usual cost after that letter
-_DIGIT = re.compile(r"\d")
 _SHORTENED = re.compile(r"[^\W\d]\.|(?:^| )[^\W\d](?: |$)")
 _COMPARISONS, _FEWEST_WORDS, _BATCH = 200_000_000, 1000, 4_000_000
 
